@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 import pytest
+import yaml
 
 import calor.plugin
 from calor.cli.commands.schema import template_schema
@@ -21,12 +22,17 @@ from calor.plugin import (
     Collection,
     Counts,
     Health,
+    IdOf,
     Limit,
     Limits,
+    Listing,
     Prop,
     RestType,
     data_as,
+    description_of,
 )
+from calor.service.generating import generate
+from calor.service.generating.holders import Holders
 from calor.service.validation import validate
 from calor.template.bundle import Bundle
 from calor.template.diagnostics import TemplateError
@@ -34,7 +40,7 @@ from tests.contract.quota_project import limit_sandbox
 from tests.engine.drift.manual_changes import found, repair
 from tests.internals import NETWORKS, PORTS, SUBNETS, Catalog, Pipeline, SourceDocument, installed
 from tests.preflight.plans import Look
-from tests.world import hot, resource
+from tests.world import hot, ref, resource
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples/plugin"
@@ -375,3 +381,45 @@ def test_every_kind_of_name_that_a_built_in_type_uses_can_be_looked_up():
 
     assert "glance.image" in used
     assert used - {None} <= installed().object_kinds
+
+
+class Pool(RestType):
+    name, service, api = "Test::Pool", "load-balancer", octavia("pool")
+    properties = {
+        "name": Prop("string", ""),
+        "balancer": Prop("string", "", refers="octavia.loadbalancer", sent_as="loadbalancer_id"),
+        "protocol": Prop("string", "", default="TCP"),
+        "method": Prop("string", "", sent_as="lb_algorithm"),
+        "description": Prop("string", "", secret=True),
+    }
+
+
+def generated(world, *types):
+    """What `calor generate` writes if no built-in type is for pools."""
+    built_in = [type(each) for name, each in installed().items() if not name.startswith("OS::Octavia::Pool")]
+    catalog = Catalog([*built_in, *installed().lookups.values(), *types_in(EXAMPLE), *types])
+    balancer = resource("OS::Octavia::LoadBalancer", name="lb", vip_subnet="private-subnet")
+    settings = {"name": "pool", "description": "x", "protocol": "TCP", "lb_algorithm": "SOURCE_IP"}
+    world.up(hot({"lb": balancer, "pool": resource("OS::Octavia::Pool", loadbalancer=ref("lb"), **settings)}))
+    return yaml.safe_load(world.run(generate(world.cloud, catalog, Holders())).text)["resources"]
+
+
+def test_generate_writes_a_plugins_objects_unless_another_type_lists_them(world, sandbox):
+    resources = generated(world, Pool)
+
+    assert resources["pool"] == resource(Pool.name, name="pool", balancer=ref("lb"), method="SOURCE_IP")
+    assert resources["private"]["type"] == "OS::Neutron::Net"
+    assert "Example::Network" not in [each["type"] for each in resources.values()]
+
+
+def test_a_plugin_describes_its_own_objects(world, sandbox):
+    async def describe(type, project):
+        for pool in await project.objects(type.api):
+            described = description_of(type, pool, usual={"method": "SOURCE_IP"}, skip=["name"])
+            described.props["balancer"] = IdOf(pool["loadbalancers"][0]["id"], "octavia.loadbalancer")
+            yield described
+
+    class Described(Pool):
+        importer = ById(listing=Listing(describe))
+
+    assert generated(world, Described)["pool"] == resource(Pool.name, balancer=ref("lb"))

@@ -11,6 +11,7 @@ from calor.types.contract import SELF, Claim, Failure, Health, Instance, Peer, R
 from calor.types.demand import Meter, step
 from calor.types.dependents import NO_DEPENDENTS, Dependent, ReferredBy, Standing, TakesAlong, UsedBy
 from calor.types.importer import ById, Caveat, Existing, HeatResource
+from calor.types.listing import NOT_LISTED, Description, IdOf, Listing, Project, description_of
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
@@ -26,6 +27,7 @@ __all__ = [
     "DETACHED",
     "INTERRUPTS",
     "IN_PLACE",
+    "NOT_LISTED",
     "NO_DEPENDENTS",
     "NO_QUOTA",
     "REPLACE",
@@ -43,24 +45,28 @@ __all__ = [
     "Creation",
     "Custom",
     "Dependent",
+    "Description",
     "Existing",
     "Extension",
     "Failure",
     "Harm",
     "Health",
     "HeatResource",
+    "IdOf",
     "Instance",
     "Invalid",
     "Item",
     "Length",
     "Limit",
     "Limits",
+    "Listing",
     "Lookout",
     "Meter",
     "Microversion",
     "NameLookup",
     "NotFound",
     "Peer",
+    "Project",
     "Prop",
     "Quota",
     "Range",
@@ -75,6 +81,7 @@ __all__ = [
     "UsedBy",
     "Wait",
     "data_as",
+    "description_of",
     "is_known",
     "scratch_as",
     "step",

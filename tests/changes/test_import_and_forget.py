@@ -115,7 +115,7 @@ def test_a_rollback_gives_an_imported_object_back_instead_of_deleting_it(world):
         ({"new": "public"}, "belongs to another project"),
         ({"new": "mine"}, "`net` has that object; move it instead"),
         ({"net": "private"}, "it has an object already"),
-        ({"word": "x"}, "one object of the cloud"),
+        ({"word": "x"}, "it has another value already"),
     ],
 )
 def test_an_import_that_makes_no_sense_is_refused_with_the_reason(world, sandbox, imports, complaint):

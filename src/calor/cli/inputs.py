@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from calor.changes.request import CreateOrUpdate, Waivers
 from calor.cli.arguments import UsageError
+from calor.cli.import_values import import_value
 from calor.service.local.files import Gatherer
 from calor.template.bundle import Bundle, SourceDocument, locate
 from calor.template.limits import Limits
@@ -65,7 +66,7 @@ class Inputs:
             rollback=args.rollback,
             converge=args.refresh,
             revision=args.revision,
-            imports=dict(args.imports),
+            imports={address: import_value(address, given) for address, given in args.imports},
             forgets=[address.strip("/ ") for address in args.forgets],
             waivers=Waivers(args.ignore, args.unprotect),
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
@@ -203,6 +203,7 @@ ROUTERS = neutron("routers")
 FLOATING_IPS = neutron("floatingips")
 SECURITY_GROUPS = neutron("security_groups")
 SERVERS = Collection("compute", "/servers", "server", "servers", "2.47", "/detail")
+SERVERS_WITH_FLAVOR_IDS = replace(SERVERS, version="2.46")  # Later versions show only the name of a flavor.
 FLAVORS = Collection("compute", "/flavors", "flavor", "flavors", listing="/detail")
 KEY_PAIRS = Collection("compute", "/os-keypairs", "keypair", "keypairs", "2.10", id_key="name")
 VOLUMES = Collection("block-storage", "/volumes", "volume", "volumes", listing="/detail")

@@ -37,6 +37,19 @@ async def _fill_in_as_native(existing: "Existing[AliasType]") -> None:
         existing.resolved.update({alias.sources[name][0]: id for name, id in native.resolved.items()})
 
 
+def _importer_like(alias: "type[AliasType]") -> ById:
+    native = alias.native.importer
+    find, is_at_rest = native.find, native.is_at_rest
+    return ById(
+        _fill_in_as_native,
+        digests=native.digests,
+        find=find and (lambda obj: find(alias().view(obj))),
+        is_link=native.is_link,
+        outlives=[alias.sources[name][0] for name in native.outlives if alias.sources.get(name)],
+        is_at_rest=is_at_rest and (lambda obj: is_at_rest(alias().view(obj))),
+    )
+
+
 class AliasType(ResourceType):
     native: ClassVar[ResourceType]
     # For each property of the native (OpenStack) type, the AWS properties that it is built from. If the native type has
@@ -48,7 +61,7 @@ class AliasType(ResourceType):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "native" in vars(cls) and "importer" not in vars(cls):
-            cls.importer = ById(_fill_in_as_native, digests=cls.native.importer.digests)
+            cls.importer = _importer_like(cls)
         for capability in ("quota", "dependents", "metadata_mirrors"):
             if "native" in vars(cls) and capability not in vars(cls):
                 setattr(cls, capability, getattr(cls.native, capability))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from calor.template.values import Json
+from calor.types.listing import Listing
 
 if TYPE_CHECKING:
     from calor.types.contract import Instance, ResourceType
@@ -24,7 +25,7 @@ class Existing(Generic[T]):
     obj: Instance  # has its `id`, but its `data` is still empty
     type: T
     made: dict[str, str]  # becomes `obj.made`
-    facts: Json  # the result of `ById.read_heat`; empty in an import
+    facts: Json  # the result of `ById.read_heat`; in an import, empty but for the `value` of `ById.takes_value`
     stated: Collection[str] | None = None  # in an import, the properties that the template states
     # Set by `fill_in`. For each property that gives a name, such as an image's, the id that the object really uses.
     # Looking the name up now might find a different object.
@@ -71,7 +72,7 @@ GUESTS = Caveat(
 
 @dataclass(frozen=True)
 class ById:
-    """Imports an object by its id, using `observe` to check that it exists. The defaults suit most types."""
+    """Imports an object by its id, and lists a project's objects. The defaults suit most types."""
 
     # Writes the `data` that `create` would have stored. It may only read from the cloud, and may be rerun after a
     # transient error. Adopting an export skips it, since the export includes `data`. For a type without a `service`,
@@ -88,6 +89,20 @@ class ById:
     must_exist: bool = True
     # Keys of `data` that hold hashes of properties. Exports omit them if they could confirm a guess at a secret.
     digests: Collection[str] = ()
+    # Returns the id of the one object that `obj.props` can mean, if it exists. An import then finds it unasked.
+    find: Callable[[Instance], Awaitable[str | None]] | None = None
+    # True if the resource only joins other objects, as an attachment does, and has no id that a user could give.
+    is_link: bool = False
+    # For a type without a `service`: whether an import runs `fill_in` to make a resource that an imported one needs.
+    # That never happens if its `loss` is DATA_LOSS, since the imported object has the old data.
+    is_made_by_import: bool = True
+    # For a type without a `service`: an import takes its secret value, which `fill_in` gets as the fact `value`.
+    takes_value: bool = False
+    # The properties that may name an object which has been deleted since, such as a server's `image`.
+    outlives: Collection[str] = ()
+    # Whether an object that `observe` reports as busy is only idle, as a stopped server is, and so can be imported.
+    is_at_rest: Callable[[Instance], Awaitable[bool]] | None = None
+    listing: Listing = field(default_factory=Listing)
 
 
 async def no_notes(existing: Existing[ResourceType]) -> None:

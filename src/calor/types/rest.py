@@ -1,5 +1,6 @@
 """The generic REST type: most types are a declaration over it."""
 
+import re
 from collections.abc import Collection as Names
 from typing import ClassVar, TypedDict
 
@@ -20,6 +21,11 @@ class RestScratch(TypedDict, total=False):
 
 
 rest_scratch = scratch_as(RestScratch)
+
+
+def has_token(description: str | None) -> bool:
+    """Whether a description ends with the token that calor put in it when it created the object."""
+    return bool(re.search(r"calor:[0-9a-f-]{36}$", description or ""))
 
 
 def _creation(obj: Instance, api: Collection, fields: Document, search: Search) -> Creation:

@@ -45,8 +45,7 @@ async def plan_update(
         plan = await observer.plan()
     reimport_forgotten(context, plan)
     importer = Importer(editor)
-    while await importer.import_those_ready(plan):
-        plan = await observer.plan()
+    plan = await importer.run(plan)
     safeguards = stated_safeguards(plan, context)
     # The request may protect, or set a policy such as Retain on, an object that this plan removes. That changes what
     # happens to the object, so apply the setting and plan again.

@@ -13,6 +13,7 @@ from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import differs_from_stated
 from calor.types.fields import without_empty
 from calor.types.importer import OUTDATED, ById, Caveat, HeatResource
+from calor.types.listing import only_reported
 from calor.types.rest import COMMIT_FIRST, RestType, creation_by_description
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop
 from calor.types.search import Creation
@@ -86,7 +87,9 @@ class AlarmType(RestType):
     kind: ClassVar[str]
     rewritten: ClassVar[tuple[str, ...]] = ()  # the rule's fields that Aodh does not keep as they were sent
     attributes = {"show": SHOW}
-    importer = ById(read_heat=_urls_of_heat, caveats=[_CALLS_HEAT])
+    importer = ById(
+        read_heat=_urls_of_heat, caveats=[_CALLS_HEAT], listing=only_reported("its URLs may hold credentials")
+    )
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in _ACTIONS:

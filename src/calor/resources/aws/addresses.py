@@ -20,6 +20,7 @@ from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Reassigns, TakesAlong, Ties, UsedBy
 from calor.types.fields import surely_given, without_empty
 from calor.types.importer import ById, Existing
+from calor.types.listing import NOT_LISTED
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import COMMIT_FIRST, RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
@@ -69,7 +70,7 @@ class EIP(NeutronType):
         _INSTANCE: _TO_INSTANCE,
     }
     attributes = {"AllocationId": Attr("string", "The floating IP's id."), "show": SHOW}
-    importer = ById(_note_port)
+    importer = ById(_note_port, listing=NOT_LISTED)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "Domain":

@@ -25,6 +25,7 @@ from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, Re
 from calor.types.demand import Demand, Meter, step
 from calor.types.dependents import NO_DEPENDENTS, Reassigns, Ties, UsedBy
 from calor.types.importer import ById, Caveat, Existing
+from calor.types.listing import NOT_LISTED, Listing, Project
 from calor.types.notes import data_as, scratch_as
 from calor.types.reassignable import Reassignable
 from calor.types.rest import COMMIT_FIRST, creation_by_description
@@ -113,6 +114,11 @@ async def _find_router(existing: "Existing[VPC]") -> None:
         existing.made[ROUTER_KEY] = router["id"]
 
 
+async def _routers_of(project: Project, vpc_id: str) -> list[str]:
+    name = (await project.get(NETWORKS, vpc_id) or {}).get("name")
+    return [each["id"] for each in await project.objects(ROUTERS) if name and each["name"] == name]
+
+
 async def _vpc_users(look: Lookout, records: Records) -> AsyncIterator[Use]:
     """Find the outside users of each VPC's network and router."""
     async for use in users.of_networks(look, records):
@@ -136,7 +142,7 @@ class VPC(NeutronType):
         "Tags": REFUSED_TAGS,
     }
     attributes = {"show": SHOW}
-    importer = ById(_find_router)
+    importer = ById(_find_router, listing=Listing(None, held_with=_routers_of))
 
     def request(self, obj: Instance) -> Document:
         return {"name": obj.name}
@@ -233,7 +239,7 @@ class RouteTable(NeutronType):
     busy_statuses = ("BUILD", "ALLOCATING")
     properties = {"VpcId": _VPC_ID, "Tags": REFUSED_TAGS}
     attributes = {"show": SHOW}
-    importer = ById(caveats=[_VPC_UNKNOWN])
+    importer = ById(caveats=[_VPC_UNKNOWN], listing=NOT_LISTED)
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [("route tables of", props["VpcId"])]

@@ -12,6 +12,8 @@ from calor.template.values import Json
 from calor.types.contract import Instance
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import without_empty
+from calor.types.importer import ById
+from calor.types.listing import only_reported
 from calor.types.rest import RestType, creation_by_match
 from calor.types.schema import Attr, Prop
 from calor.types.search import Creation
@@ -52,6 +54,7 @@ class BarbicanType(RestType):
     service = "key-manager"
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
+    importer = ById(listing=only_reported("secrets are never written"))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in ("name", "algorithm", "mode"):

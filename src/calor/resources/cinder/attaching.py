@@ -31,6 +31,7 @@ IN_TRANSITION = frozenset(
         "deleting",
     }
 )
+FIRST_DEVICE = "(/dev/)?(v|s|xv|h)da1?"
 _RESERVED = "reserved"
 _SHELVED, _MULTIATTACH, _DELETE_ON_TERMINATION, SET_TERMINATION = "2.20", "2.60", "2.79", "2.85"
 
@@ -46,6 +47,11 @@ def attachments_of(server_id: str) -> Collection:
 
 def servers_of(volume: Document) -> list[str]:
     return [each["server_id"] for each in volume["attachments"]]
+
+
+def is_made_by_nova(volume: Document) -> bool:
+    """Whether Nova seems to have created the volume at boot: it has no name, and came from an image or snapshot."""
+    return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
 
 
 def transition(volume: Document) -> Wait | None:

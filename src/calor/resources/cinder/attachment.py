@@ -6,12 +6,13 @@ from typing import TypedDict
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.cinder import attaching, users
+from calor.resources.cinder import attaching, listing, users
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.dependents import Ties
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.notes import scratch_as
 from calor.types.schema import SHOW, Effect, Harm, Prop
 from calor.types.search import Creation, Search
@@ -46,6 +47,10 @@ async def _identify_by_volume(existing: "Existing[VolumeAttachment]") -> None:
     existing.made[place_key(obj.props)] = obj.props["volume_id"]
 
 
+async def _find(obj: Instance) -> str | None:
+    return str(obj.props["volume_id"]) if await VolumeAttachment().observe(obj) is Health.READY else None
+
+
 class VolumeAttachment(ResourceType):
     """Attaches a volume to a server. Its id is the volume's, as in Nova."""
 
@@ -61,7 +66,7 @@ class VolumeAttachment(ResourceType):
         "mountpoint": Prop("string", "The device to ask for, such as /dev/vdb; Nova may differ.", change=_REATTACH),
     }
     attributes = {"show": SHOW}
-    importer = ById(_identify_by_volume)
+    importer = ById(_identify_by_volume, find=_find, is_link=True, listing=Listing(listing.attachments, 210))
 
     def claims(self, props: Json) -> Iterable[Claim]:
         return [attaching.volume_claim(props.get("volume_id"), "volume_id")]

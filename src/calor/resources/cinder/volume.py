@@ -7,7 +7,7 @@ from dataclasses import replace
 from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.cinder import attaching, backups, users
+from calor.resources.cinder import attaching, backups, listing, users
 from calor.resources.cinder.names import VOLUME
 from calor.resources.cinder.notes import volume_notes, volume_scratch
 from calor.resources.cinder.usage import VolumeQuota
@@ -21,6 +21,7 @@ from calor.types.dependents import UsedBy
 from calor.types.differences import hide_secrets
 from calor.types.fields import TOKEN_KEY, as_strings, surely_given, without_empty
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 
@@ -34,6 +35,10 @@ _METADATA_CHANGES = ("metadata", "read_only", "backup_id")
 
 async def _note_as_usable(existing: "Existing[Volume]") -> None:
     volume_notes(existing.obj).update({"was_usable": True, "backup_id": existing.obj.props.get("backup_id")})
+    if "image" in existing.obj.props and existing.stated is not None:  # The name may now mean a newer image.
+        volume = await VOLUMES.get(existing.obj.cloud, existing.obj.id or "") or {}
+        if image := (volume.get("volume_image_metadata") or {}).get("image_id"):
+            existing.resolved["image"] = image
 
 
 class Volume(ResourceType):
@@ -93,7 +98,7 @@ class Volume(ResourceType):
         "multiattach": Attr("boolean", "Whether servers can share it.", changes_with=["volume_type"]),
         "show": SHOW,
     }
-    importer = ById(_note_as_usable)
+    importer = ById(_note_as_usable, outlives=["image"], listing=Listing(listing.volumes, 100))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props["multiattach"] is True and "volume_type" not in props:

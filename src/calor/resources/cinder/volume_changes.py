@@ -39,7 +39,7 @@ async def _act(obj: Instance, action: str, details: Json, version: str | None = 
 async def drift(obj: Instance, volume: Document) -> Json:
     props, wanted = obj.props, labels(obj)
     drifted = metadata.drift(obj, volume)
-    if is_renamed(obj, volume["name"], wanted["name"]):
+    if is_renamed(obj, volume["name"] or "", wanted["name"]):
         drifted["name"] = volume["name"] or ""
     if (volume["description"] or None) != wanted["description"]:
         drifted["description"] = volume["description"]

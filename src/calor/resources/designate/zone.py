@@ -14,6 +14,8 @@ from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.differences import differ
 from calor.types.fields import surely_given, without_empty
+from calor.types.importer import ById
+from calor.types.listing import only_reported
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _NEEDED = {"PRIMARY": "email", "SECONDARY": "primaries"}
@@ -52,6 +54,7 @@ class Zone(DesignateType):
 
     name = "OS::Designate::Zone"
     api = ZONES
+    importer = ById(listing=only_reported("a domain cannot be in two projects"))
     lookup = NameLookup("designate.zone", ZONES)
     dependents = TakesAlong(_record_sets)
     loss = Harm.DATA_LOSS

@@ -14,7 +14,9 @@ from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Failure, Health, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import as_strings, without_empty
+from calor.types.importer import ById
 from calor.types.linked import LinkedType, Links, call_on
+from calor.types.listing import only_reported
 from calor.types.notes import data_as
 from calor.types.rest import rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
@@ -111,6 +113,7 @@ class WebImage(LinkedType):
     uncompared = ("disk_format", "container_format", "min_disk", *_OPTIONAL)
     service = "image"
     api = IMAGES
+    importer = ById(listing=only_reported("its contents have no URL, so resources use it by name"))
     lookup = _ImageLookup("glance.image", IMAGES)
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS

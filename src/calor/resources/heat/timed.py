@@ -112,7 +112,7 @@ class TestResource(ResourceType):
         "entity_name": Prop("string", "What to query there, such as servers.", default="", change=IN_PLACE),
     }
     attributes = {"output": Attr("any", "The `value`.", changes_with=["value"], echoes=["value"]), "show": SHOW}
-    importer = ById(no_notes)
+    importer = ById(no_notes, is_made_by_import=False)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         return REPLACE if name == "value" and new["update_replace"] is not False else super().effect(name, old, new)

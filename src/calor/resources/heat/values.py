@@ -114,7 +114,9 @@ class RandomString(ResourceType):
         "salt": Prop("string", "Has no effect on the text, but changing it makes a new one."),
     }
     attributes = {"value": Attr("string", "The text.", secret=True), "show": SHOW}
-    importer = ById(_keep_value, lambda resource: resource.attributes("value"), secret_facts=["value"])
+    importer = ById(
+        _keep_value, lambda resource: resource.attributes("value"), secret_facts=["value"], takes_value=True
+    )
 
     def _pools(self, props: Json) -> list[tuple[str, int]]:
         classes = props["character_classes"]

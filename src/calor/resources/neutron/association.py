@@ -49,6 +49,12 @@ async def _note_binding(existing: "Existing[Association]") -> None:
     association_notes(obj)["bound"] = [floating_ip, port_id]
 
 
+async def _find_binding(association: "Association", obj: Instance) -> str | None:
+    floating_ip, (port_id, _) = await association.floating_ip(obj), await association.target(obj)
+    is_bound = (await FLOATING_IPS.get(obj.cloud, floating_ip) or {}).get("port_id") == port_id
+    return f"{floating_ip}:{port_id}" if is_bound else None
+
+
 def _ties(own: OwnedObjects, record: Record) -> None:
     if bound := association_notes(record.notes).get("bound"):
         own.ties.add((bound[0], bound[1]))
@@ -66,7 +72,11 @@ class Association(ResourceType):
     attributes = {"show": SHOW}
     floating_ip_property: ClassVar[str]
     target_property: ClassVar[str]
-    importer = ById(_note_binding)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "importer" not in vars(cls):
+            cls.importer = ById(_note_binding, find=lambda obj: _find_binding(cls(), obj), is_link=True)
 
     async def floating_ip(self, obj: Instance) -> str:
         return str(obj.props[self.floating_ip_property])

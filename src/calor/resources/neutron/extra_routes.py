@@ -9,7 +9,7 @@ from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import CloudError, NotFound
-from calor.resources.neutron import base
+from calor.resources.neutron import base, listing
 from calor.resources.neutron.base import ROUTING, only_adds
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
@@ -18,6 +18,8 @@ from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, ClaimsInTheWay, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import entries, hide_secrets
+from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation, Search
@@ -88,6 +90,13 @@ def _creation(obj: Instance, router: str, key: str, present: Names[str], token: 
     return Creation(partial(_change, obj, router, "add_extraroutes", routes), search)
 
 
+async def _note_routes(existing: "Existing[_Routes]") -> None:
+    """Own the routes, as if `make` had added them. The resource's id may be the router's, which it does not own."""
+    props = existing.obj.props
+    existing.made.clear()
+    existing.made.update(dict.fromkeys(existing.type.keys(props), str(props[existing.type.router_property])))
+
+
 class _Routes(ResourceType):
     service = "network"
     quota = NO_QUOTA
@@ -103,18 +112,23 @@ class _Routes(ResourceType):
         """The resource's id, in Heat's format, which begins with the router's id."""
         raise NotImplementedError
 
-    def _keys(self, props: Json) -> list[str]:
+    def keys(self, props: Json) -> list[str]:
         routes = self.routes(props)
         return list(dict.fromkeys(map(_route_key, filter(_is_whole, routes)))) if isinstance(routes, list) else []
 
+    async def find(self, obj: Instance) -> str | None:
+        router = await ROUTERS.get(obj.cloud, obj.props[self.router_property]) or {}
+        is_present = set(map(_route_key, router.get("routes", ()))).intersection(self.keys(obj.props))
+        return self.identity(obj.props) if is_present else None
+
     def claims(self, props: Json) -> Iterable[Claim]:
         property = "routes" if self.can_release else "destination"
-        for key in self._keys(props):
+        for key in self.keys(props):
             what = f"the route to {key}" if self.can_release else "the same route"
             yield Claim(_claim_key(props[self.router_property], key), property, what, lendable=self.can_release)
 
     def rests_on(self, props: Json) -> Iterable[Key]:
-        return [place_on(props[self.router_property])] if self._keys(props) else []
+        return [place_on(props[self.router_property])] if self.keys(props) else []
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
@@ -124,7 +138,7 @@ class _Routes(ResourceType):
 
     def _own(self, obj: Instance) -> set[str]:
         """The keys of the routes that this resource created or was adopted with."""
-        return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else _notes(obj).get("adopted", ()))} - {SELF}
+        return {*obj.made, *(self.keys(obj.old) if SELF in obj.made else _notes(obj).get("adopted", ()))} - {SELF}
 
     async def _present(self, obj: Instance) -> dict[str, Document] | None:
         router = await ROUTERS.get(obj.cloud, obj.id.partition(":")[0]) if obj.id else None
@@ -141,7 +155,7 @@ class _Routes(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.id or self.identity(obj.props)
-        router, wanted, present = obj.props[self.router_property], self._keys(obj.props), await self._present(obj)
+        router, wanted, present = obj.props[self.router_property], self.keys(obj.props), await self._present(obj)
         if present is None:
             raise Failure(f"Router {router} no longer exists")
         kept = self._own(obj) & set(wanted) & present.keys()
@@ -177,7 +191,7 @@ class _Routes(ResourceType):
 
     async def drift(self, obj: Instance) -> Json:
         present = await self._present(obj)
-        missing = [key for key in self._keys(obj.props) if present is not None and key not in present]
+        missing = [key for key in self.keys(obj.props) if present is not None and key not in present]
         return hide_secrets(obj, entries("routes", removed=missing))
 
 
@@ -191,6 +205,9 @@ class ExtraRouteSet(_Routes):
 
     name = "OS::Neutron::ExtraRouteSet"
     router_property, can_release = "router", True
+    importer = ById(
+        _note_routes, find=lambda obj: ExtraRouteSet().find(obj), is_link=True, listing=Listing(listing.route_sets, 220)
+    )
     properties = {
         "router": _ROUTER,
         "routes": Prop(
@@ -229,6 +246,7 @@ class ExtraRoute(_Routes):
     name = "OS::Neutron::ExtraRoute"
     status = "UNSUPPORTED"
     router_property, can_release = "router_id", False
+    importer = ById(_note_routes, find=lambda obj: ExtraRoute().find(obj), is_link=True)
     properties = {
         "router_id": _ROUTER,
         "destination": Prop("string", _DESTINATION, required=True),

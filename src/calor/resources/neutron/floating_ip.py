@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
 from calor.cloud.features import Extension
-from calor.resources.neutron import base, users
+from calor.resources.neutron import base, listing, users
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
@@ -15,6 +15,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Reassigns, TakesAlong, Ties, UsedBy
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
@@ -44,6 +46,7 @@ class FloatingIP(NeutronType):
         | Reassigns(FLOATING_IP, own_object_with="port_id")
     )
     frozen = ("dns_name", "dns_domain")
+    importer = ById(listing=Listing(listing.floating_ips, 150))
     chosen_with = {"fixed_ip_address": "port_id"}
     properties = {
         "floating_network": Prop(

@@ -14,6 +14,8 @@ from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Instance
 from calor.types.dependents import NO_DEPENDENTS, ReferredBy, Standing
+from calor.types.importer import ById
+from calor.types.listing import NOT_LISTED
 from calor.types.rest import RestType
 from calor.types.schema import REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.types.usage import NO_QUOTA
@@ -30,6 +32,7 @@ class MeteringLabel(RestType):
     needs_feature = Extension("metering")
     service = "network"
     api = METERING_LABELS
+    importer = ById(listing=NOT_LISTED)  # Only administrators have them.
     quota = NO_QUOTA
     dependents = ReferredBy(METERING_RULES, "metering_label_id", Consequence.DESTROYED, "metering rule", Standing.PART)
     loss = Harm.NONE
@@ -61,6 +64,7 @@ class MeteringRule(RestType):
     needs_feature = Extension("metering")
     service = "network"
     api = METERING_RULES
+    importer = ById(listing=NOT_LISTED)
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     loss = Harm.NONE

@@ -9,7 +9,7 @@ from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError, UnknownUrl
 from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
-from calor.resources.neutron import base, users
+from calor.resources.neutron import base, listing, users
 from calor.resources.neutron.agents import DHCP_AGENTS
 from calor.resources.neutron.base import NeutronType, guarantees_of
 from calor.resources.neutron.rbac import SHARES
@@ -20,6 +20,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.dependents import ReferredBy, Standing, UsedBy
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
@@ -101,6 +103,7 @@ class Net(_Network):
     """
 
     name = "OS::Neutron::Net"
+    importer = ById(listing=Listing(listing.networks, 20))
     properties = {
         **_PROPERTIES,
         "shared": base.SHARED,

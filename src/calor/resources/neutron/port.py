@@ -7,7 +7,7 @@ from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUP
 from calor.cloud.errors import CloudError, NotFound
 from calor.cloud.names import NameLookup
 from calor.resources import halted_servers
-from calor.resources.neutron import port_drift, users
+from calor.resources.neutron import listing, port_drift, users
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, match_existing, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import has_pending_rebinds, rebind, unbind_temporarily
@@ -20,6 +20,7 @@ from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
 from calor.types.dependents import UsedBy
 from calor.types.differences import needs_update
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, Effect
@@ -99,7 +100,7 @@ class Port(NeutronType):
     uncompared = ("allowed_address_pairs",)  # `port_drift` compares these instead.
     properties = PROPERTIES
     attributes = ATTRIBUTES
-    importer = ById(_take_over)
+    importer = ById(_take_over, listing=Listing(listing.ports, 80))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)

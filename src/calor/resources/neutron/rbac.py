@@ -13,6 +13,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import NO_DEPENDENTS, ReferredBy, Standing
+from calor.types.importer import ById
+from calor.types.listing import only_reported
 from calor.types.notes import data_as
 from calor.types.rest import RestType
 from calor.types.schema import INTERRUPTS, SHOW, Prop
@@ -42,6 +44,7 @@ class RBACPolicy(RestType):
     name = "OS::Neutron::RBACPolicy"
     service = "network"
     api = RBAC_POLICIES
+    importer = ById(listing=only_reported("a copy would be shared with the same projects"))
     quota = CountsForOwner("rbac_policy")
     dependents = NO_DEPENDENTS
     found_by = ("object_type", "object_id", "action", "target_tenant")

@@ -9,7 +9,7 @@ from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
 from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
-from calor.resources.neutron import base, users
+from calor.resources.neutron import base, listing, users
 from calor.resources.neutron.addresses import address_claims, address_requests, match_existing, to_template_format
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
@@ -21,6 +21,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import Reassigns, Ties, UsedBy
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
@@ -64,6 +66,7 @@ class Router(NeutronType):
     needs_feature = Extension("router")
     api = ROUTERS
     lookup = NameLookup("neutron.router", api)
+    importer = ById(listing=Listing(listing.routers, 40))
     quota = CountsForOwner("router")
     dependents = UsedBy(users.of_routers) | Reassigns(GATEWAY, own_object_with=_GATEWAY)
     busy_statuses = ("BUILD", "ALLOCATING")
@@ -209,6 +212,11 @@ class Router(NeutronType):
         return None
 
 
+async def _find_gateway(obj: Instance) -> str | None:
+    router, network = await ROUTERS.get(obj.cloud, obj.props["router_id"]), obj.props.get("network")
+    return f"{router['id']}:{network}" if router and network and _gateway_network(router) == network else None
+
+
 class RouterGateway(ResourceType):
     """Gives a router a gateway. Superseded by the router's `external_gateway_info`."""
 
@@ -217,6 +225,7 @@ class RouterGateway(ResourceType):
     status = "HIDDEN"
     quota = NO_QUOTA
     dependents = UsedBy(users.of_gateways) | Ties(users.gateway_ties) | Reassigns(GATEWAY)
+    importer = ById(find=_find_gateway, is_link=True)
     properties = {
         "router_id": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),
         "network": Prop("string", "The external network.", constraints=[Custom("neutron.network")]),

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.neutron import users
+from calor.resources.neutron import listing, users
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import rebind, unbind_temporarily
 from calor.resources.neutron.extra_routes import place_on, require_no_routes_via
@@ -20,6 +20,7 @@ from calor.template.values import Json, same
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong, Ties, UsedBy
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import SHOW, Effect, Prop, old_spelling
@@ -31,6 +32,7 @@ _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it
 
 class _Notes(TypedDict, total=False):
     inherited: str  # the id of the router port, if another resource created it and handed it over
+    shares_port: bool  # The IPv6 subnets of a network share a port, which is a part of only one imported interface.
     moves_subnet: bool  # The subnet is moving from another router, so floating IPs may be temporarily unbound.
     lent: bool  # The interface has given up its place on the router to another resource.
 
@@ -97,10 +99,25 @@ async def _evict_overlapping(obj: Instance) -> Wait | None:
     return None
 
 
-async def _find_port(existing: "Existing[RouterInterface]") -> None:
+def _id(props: Json) -> str:
+    return "{}:{}={}".format(props["router"], *target_of(props))
+
+
+async def _connecting_ports(obj: Instance) -> list[str]:
+    return await connection(obj, obj.props["router"], *target_of(obj.props)).search.run(obj.cloud)
+
+
+async def _find(obj: Instance) -> str | None:
+    return _id(obj.props) if await _connecting_ports(obj) else None
+
+
+async def _note_port(existing: "Existing[RouterInterface]") -> None:
     obj = existing.obj
-    for port_id in await connection(obj, obj.props["router"], *target_of(obj.props)).search.run(obj.cloud):
+    for port_id in await _connecting_ports(obj):
         existing.made[PORT_KEY] = port_id
+        subnets = [each["subnet_id"] for each in (await PORTS.get(obj.cloud, port_id) or {}).get("fixed_ips", ())]
+        if "subnet" in obj.props and obj.props["subnet"] != min(subnets, default=None):
+            _notes(obj)["shares_port"] = True
 
 
 async def _port(obj: Instance) -> Document | None:
@@ -135,7 +152,7 @@ class RouterInterface(ResourceType):
         "port_id": old_spelling("port", "neutron.port"),
     }
     attributes = {"show": SHOW}
-    importer = ById(_find_port)
+    importer = ById(_note_port, find=_find, is_link=True, listing=Listing(listing.router_interfaces, 50))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         return needs_one_of(props, "subnet", "port")
@@ -165,7 +182,7 @@ class RouterInterface(ResourceType):
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         port = _notes(peer).get("inherited") or made.get(PORT_KEY)
-        return [port] if port and "subnet" in peer.props else []
+        return [port] if port and "subnet" in peer.props and not _notes(peer).get("shares_port") else []
 
     def _creation(self, obj: Instance) -> Creation:
         return connection(obj, obj.props["router"], *target_of(obj.props))
@@ -187,7 +204,7 @@ class RouterInterface(ResourceType):
             await obj.make(PORT_KEY, lambda token: self._creation(obj))
         if "inherited" in _notes(obj) and (inherited := await _port(obj)):
             await offer.take_off(obj.cloud, inherited)
-        obj.id = "{}:{}={}".format(obj.props["router"], *target_of(obj.props))
+        obj.id = _id(obj.props)
         if _notes(obj).get("moves_subnet") and (waiting := await rebind(obj)):
             return waiting
         _notes(obj).pop("moves_subnet", None)

@@ -10,6 +10,7 @@ from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType
+from calor.resources.neutron.group_listing import security_groups
 from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, stated_inline, wanted_rules
 from calor.resources.neutron.rbac import SHARES
 from calor.resources.neutron.security_group_usage import GroupQuota
@@ -31,6 +32,7 @@ from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.differences import by_hand, entries, needs_update
 from calor.types.features import FeatureUse
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation
@@ -208,7 +210,7 @@ class SecurityGroup(NeutronType):
         ),
     }
     attributes = {"show": SHOW}
-    importer = ById(_note_own_rules)
+    importer = ById(_note_own_rules, listing=Listing(security_groups, 60))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props.get("name") == "default":

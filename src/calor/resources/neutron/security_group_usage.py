@@ -13,9 +13,9 @@ from calor.types.usage import Item, Probe, Quota
 _DEFAULT_RULES_API = neutron("default_security_group_rules")
 
 
-async def _read_default_rules(cloud: Cloud) -> list[Document]:
+async def read_default_rules(cloud: Cloud, used_in: str = "used_in_non_default_sg") -> list[Document]:
     try:
-        return [each for each in await _DEFAULT_RULES_API.list(cloud) if each["used_in_non_default_sg"]]
+        return [each for each in await _DEFAULT_RULES_API.list(cloud) if each[used_in]]
     except CloudError as error:
         if not (isinstance(error, UnknownUrl) or error.status == 403):
             raise
@@ -23,7 +23,7 @@ async def _read_default_rules(cloud: Cloud) -> list[Document]:
 
 
 # The default rules that Neutron adds to a new security group.
-_DEFAULT_RULES = Probe(_DEFAULT_RULES_API.service, _read_default_rules, OPEN_EGRESS)
+_DEFAULT_RULES = Probe(_DEFAULT_RULES_API.service, read_default_rules, OPEN_EGRESS)
 
 
 def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set[str], int]:

@@ -13,6 +13,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
+from calor.types.importer import ById
+from calor.types.listing import NOT_LISTED
 from calor.types.rest import RestType
 from calor.types.schema import SHOW, Effect, Prop
 from calor.types.search import Creation, Search
@@ -24,6 +26,8 @@ _PROTOCOL_NUMBERS = {
     "ipv6-frag": 44, "ipv6-icmp": 58, "ipv6-nonxt": 59, "ipv6-opts": 60, "ipv6-route": 43, "ospf": 89, "pgm": 113,
     "rsvp": 46, "sctp": 132, "tcp": 6, "udp": 17, "udplite": 136, "vrrp": 112,
 }  # fmt: skip
+# Neutron knows these names too, but templates must give the numbers.
+PROTOCOL_ALIASES = {"hopopt": "0", "ipip": "4"}
 _ICMP = ("1", "58")
 _PORT = [Range(0, 65535)]
 
@@ -49,7 +53,7 @@ def keep_mark(rule_id: str) -> Mark:
 
 
 def _number(protocol: str | None) -> str | None:
-    return protocol and str(_PROTOCOL_NUMBERS.get(protocol, protocol))
+    return protocol and str(_PROTOCOL_NUMBERS.get(protocol) or PROTOCOL_ALIASES.get(protocol, protocol))
 
 
 def has_ports(protocol: str) -> bool:
@@ -114,6 +118,11 @@ def _fields(props: Json) -> Document:
     return rule_fields(props, props.get("remote_group"))
 
 
+async def _find(obj: Instance) -> str | None:
+    group, key = await SECURITY_GROUPS.get(obj.cloud, obj.props["security_group"]), rule_key(_fields(obj.props))
+    return next((each["id"] for each in (group or {}).get("security_group_rules", ()) if rule_key(each) == key), None)
+
+
 class SecurityGroupRule(RestType):
     """One rule of a security group, as a separate resource, so that two groups can refer to each other."""
 
@@ -123,6 +132,7 @@ class SecurityGroupRule(RestType):
     quota = CountsForOwner("security_group_rule")
     is_part = True
     dependents = NO_DEPENDENTS
+    importer = ById(find=_find, listing=NOT_LISTED)  # Rules are listed with their groups.
     found_by = ("security_group_id",)  # The search matches the other fields too; see `rule_creation`.
     properties = {
         "security_group": replace(REMOTE_GROUP, description="The group it belongs to.", required=True),

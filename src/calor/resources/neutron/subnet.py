@@ -9,7 +9,7 @@ from typing import TypedDict
 from calor.cloud.collection import SUBNETS, Document
 from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
-from calor.resources.neutron import base, users
+from calor.resources.neutron import base, listing, users
 from calor.resources.neutron.addresses import first_host, pools_around
 from calor.resources.neutron.base import NeutronType, conflicts, is_set, needs_one_of, subnets_of
 from calor.resources.neutron.usage import CountsForOwner
@@ -21,6 +21,7 @@ from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.dependents import UsedBy
 from calor.types.differences import canonical, differ
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
@@ -153,7 +154,7 @@ class Subnet(NeutronType):
         "enable_dhcp": Attr("string", "Whether DHCP serves it."),
         "show": SHOW,
     }
-    importer = ById(_note_neutrons_choices)
+    importer = ById(_note_neutrons_choices, listing=Listing(listing.subnets, 30))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)

@@ -9,7 +9,7 @@ from typing import Any
 from calor.cloud.collection import SUBNETS, Document, neutron
 from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
-from calor.resources.neutron import base
+from calor.resources.neutron import base, listing
 from calor.resources.neutron.base import NeutronType, is_set
 from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Custom, Length, Range
@@ -17,6 +17,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import ReferredBy
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Effect, Prop, naming
 from calor.types.usage import NO_QUOTA
 from calor.types.users import Consequence
@@ -86,6 +88,7 @@ class SubnetPool(NeutronType):
     uncompared = ("prefixes",)  # Neutron merges prefixes, and never removes one.
     api = SUBNET_POOLS
     lookup = NameLookup("neutron.subnetpool", api, "Subnet pool")
+    importer = ById(listing=Listing(listing.subnet_pools, 10))
     quota = CountsForOwner("subnetpool")
     dependents = ReferredBy(SUBNETS, "subnetpool_id", Consequence.BLOCKS)
     cleared = {"address_scope_id": None, "default_quota": 0}

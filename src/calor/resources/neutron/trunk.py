@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from calor.cloud.collection import Document, neutron
 from calor.cloud.features import Extension
-from calor.resources.neutron import base
+from calor.resources.neutron import base, listing
 from calor.resources.neutron.base import NeutronType, only_adds
 from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Range
@@ -15,6 +15,8 @@ from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import entries, needs_update
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.notes import data_as
 from calor.types.rest import COMMIT_FIRST, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
@@ -54,6 +56,7 @@ class Trunk(NeutronType):
     name = "OS::Neutron::Trunk"
     needs_feature = Extension("trunk")
     api = TRUNKS
+    importer = ById(listing=Listing(listing.trunks, 90))
     quota = CountsForOwner("trunk")
     dependents = NO_DEPENDENTS
     busy_statuses = ("BUILD",)

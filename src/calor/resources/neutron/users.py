@@ -34,7 +34,7 @@ _INFRASTRUCTURE_OWNERS = (
 NEUTRONS_OWN = (*_INFRASTRUCTURE_OWNERS, "network:router_gateway", "network:floatingip")
 
 
-def _balancer_of(port: Document) -> str | None:
+def balancer_of(port: Document) -> str | None:
     """The load balancer whose address a port holds. Older OVN providers give it only in the port's name."""
     if port["device_id"]:
         return port["device_id"][3:] if port["device_id"].startswith("lb-") else None
@@ -49,7 +49,7 @@ def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence
         return
     if owner.startswith("network:router") or owner in INTERFACE_OWNERS:
         yield from _router_use(look, record, port, effect)
-    elif balancer := _balancer_of(port):
+    elif balancer := balancer_of(port):
         if balancer not in own.ids:
             yield balancer_use(record, effect, balancer)
     elif device in own.ids:
@@ -187,7 +187,7 @@ async def of_floating_ips(look: Lookout, records: Records) -> AsyncIterator[Use]
     for record, each in await look.referring(FLOATING_IPS, "id", records):
         port_id, port = each["port_id"], each.get("port_details")
         device = (port and port["device_id"]) or ""
-        holder = (port and _balancer_of(port)) or device
+        holder = (port and balancer_of(port)) or device
         is_own = {port_id, holder} & look.own.ids or (each["id"], port_id) in look.own.ties
         if port_id and not is_own:
             yield Use(record, Consequence.DETACHED, "port", port_id, known_as=(device,))

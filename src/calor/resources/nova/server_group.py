@@ -11,6 +11,9 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Health, Instance, ResourceType, Wait
 from calor.types.dependents import UsedBy
+from calor.types.fields import without_empty
+from calor.types.importer import ById
+from calor.types.listing import Description, Listing, Project
 from calor.types.schema import SHOW, Harm, Prop
 from calor.types.search import Creation, Search
 from calor.types.usage import Counts
@@ -28,6 +31,22 @@ async def _members(look: Lookout, records: Records) -> AsyncIterator[Use]:
                 yield server_use(record, Consequence.DETACHED, server)
 
 
+async def server_groups(project: Project) -> list[Document]:
+    """Nova cuts this list off at its limit for a page, and gives no link to the rest."""
+    found: dict[str, Document] = {}
+    while True:
+        page = {each["id"]: each for each in await _GROUPS_WITH_RULES.list(project.cloud, {"offset": len(found)})}
+        if page.keys() <= found.keys():
+            return list(found.values())
+        found |= page
+
+
+async def _describe(type: ResourceType, project: Project) -> AsyncIterator[Description]:
+    for group in await server_groups(project):
+        props = {"name": group["name"], "policies": [group["policy"]], "rules": group["rules"]}
+        yield Description(group["id"], group["name"], without_empty(props))
+
+
 class ServerGroup(ResourceType):
     """Keeps servers together on one host, or apart. They join it through the scheduler hint `group`."""
 
@@ -35,6 +54,7 @@ class ServerGroup(ResourceType):
     service = "compute"
     quota = Counts("server_groups")
     dependents = UsedBy(_members)
+    importer = ById(listing=Listing(_describe, 190))
     loss = Harm.NONE
     properties = {
         "name": Prop("string", "Its display name."),

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.names import NameLookup
-from calor.resources.octavia import base
+from calor.resources.octavia import base, listing
 from calor.resources.octavia.base import L7_POLICIES, BalancerPart, inside, reference
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Instance
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _TARGETS = {"REDIRECT_TO_POOL": "redirect_pool", "REDIRECT_TO_URL": "redirect_url"}
@@ -28,6 +30,7 @@ class L7Policy(BalancerPart):
     name = "OS::Octavia::L7Policy"
     uncompared = ("position",)  # Adding or removing other policies changes it.
     api = L7_POLICIES
+    importer = ById(listing=Listing(listing.l7_policies, 350))
     lookup = NameLookup("octavia.l7policy", api, "L7 policy")
     dependents = base.contains(api, {"rules": "L7 rule"})
     cleared = {"description": "", "position": _LAST}
@@ -84,6 +87,7 @@ class L7Rule(BalancerPart):
 
     name = "OS::Octavia::L7Rule"
     api = octavia("rule")
+    importer = ById(listing=Listing(listing.l7_rules, 360))
     found_by = ("type", "compare_type", "key", "value", "invert")
     properties = {
         "l7policy": reference("octavia.l7policy", "Its policy.", "", required=True),

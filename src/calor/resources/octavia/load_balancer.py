@@ -8,7 +8,7 @@ from calor.cloud.errors import NotFound
 from calor.cloud.names import NameLookup
 from calor.cloud.reading import read_many
 from calor.resources.neutron.usage import CountsForOwner
-from calor.resources.octavia import base
+from calor.resources.octavia import base, listing
 from calor.resources.octavia.base import BalancerPart, reference
 from calor.resources.octavia.offerings import ZONES
 from calor.template.constraints import Custom, Range
@@ -16,6 +16,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Peer
 from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.types.users import Consequence, Lookout, Records, Use
 
@@ -54,6 +56,7 @@ class LoadBalancer(BalancerPart):
 
     name = "OS::Octavia::LoadBalancer"
     api = base.LOAD_BALANCERS
+    importer = ById(listing=Listing(listing.load_balancers, 300))
     lookup = NameLookup("octavia.loadbalancer", api, "Load balancer")
     quota = CountsForOwner("port", least=0)  # Whether the VIP uses one of the project's ports depends on the provider.
     dependents = TakesAlong(_contents) | UsedBy(_users)
@@ -105,6 +108,7 @@ class Listener(BalancerPart):
 
     name = "OS::Octavia::Listener"
     api = base.LISTENERS
+    importer = ById(listing=Listing(listing.listeners, 340))
     lookup = NameLookup("octavia.listener", api)
     dependents = base.contains(api, base.LISTENER_CONTENTS)
     cleared = {"sni_container_refs": [], "allowed_cidrs": []}

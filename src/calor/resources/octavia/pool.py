@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.names import NameLookup
-from calor.resources.octavia import base
+from calor.resources.octavia import base, listing
 from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, inside, reference, run_when_unlocked
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
@@ -16,6 +16,8 @@ from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import UsedBy
 from calor.types.differences import differs_from_stated
 from calor.types.fields import without_empty
+from calor.types.importer import ById
+from calor.types.listing import Listing
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
 from calor.types.users import Consequence, Lookout, Records, Use
 
@@ -40,6 +42,7 @@ class Pool(BalancerPart):
 
     name = "OS::Octavia::Pool"
     api = POOLS
+    importer = ById(listing=Listing(listing.pools, 310))
     lookup = NameLookup("octavia.pool", api)
     dependents = base.contains(api, base.POOL_CONTENTS) | UsedBy(_users)
     properties = {
@@ -123,6 +126,15 @@ class Pool(BalancerPart):
         return await run_when_unlocked(obj, point) if obj.id else None
 
 
+async def _find_member(obj: Instance) -> str | None:
+    members = await inside(POOLS, obj.props["pool"], PoolMember.api).having(
+        obj.cloud, "protocol_port", obj.props["protocol_port"], is_filter=False
+    )
+    return next(
+        (each["id"] for each in members if ip_address(each["address"]) == ip_address(obj.props["address"])), None
+    )
+
+
 class PoolMember(BalancerPart):
     """An address and port to which a pool sends requests.
 
@@ -134,6 +146,7 @@ class PoolMember(BalancerPart):
 
     name = "OS::Octavia::PoolMember"
     api = octavia("member")
+    importer = ById(find=_find_member, listing=Listing(listing.members, 320))
     found_by = filters = ("address", "protocol_port")
     cleared = {"tags": []}
     properties = {
@@ -166,6 +179,10 @@ class PoolMember(BalancerPart):
             yield Claim(key, "address", "its address and port in the pool", lendable=False)
 
 
+async def _find_monitor(obj: Instance) -> str | None:
+    return (await POOLS.get(obj.cloud, obj.props["pool"]) or {}).get("healthmonitor_id")
+
+
 class HealthMonitor(BalancerPart):
     """Checks a pool's members, so that requests go only to those that answer.
 
@@ -174,6 +191,7 @@ class HealthMonitor(BalancerPart):
 
     name = "OS::Octavia::HealthMonitor"
     api = octavia("healthmonitor")
+    importer = ById(find=_find_monitor, listing=Listing(listing.monitors, 330))
     loss = Harm.NONE
     found_by = ("type", "delay", "timeout", "max_retries")
     filters = ("pool_id",)

@@ -35,6 +35,12 @@ class _Scratch(TypedDict, total=False):
 _scratch = scratch_as(_Scratch)
 
 
+async def _find_done(obj: Instance) -> str | None:
+    """An import takes a wait condition as met if its handle is for a server that has booted already."""
+    handle = obj.peer(obj.props.get("handle") or obj.props.get("Handle") or "")
+    return obj.name if handle and handle_notes(handle).get("is_for_imported") else None
+
+
 class WaitCondition(ResourceType):
     """Blocks the resources that depend on it until its handle has received enough signals."""
 
@@ -51,7 +57,7 @@ class WaitCondition(ResourceType):
         "count": _COUNT,
     }
     attributes = {"data": _DATA, "show": SHOW}
-    importer = ById(no_notes)
+    importer = ById(no_notes, find=_find_done, is_made_by_import=False)
 
     def _key(self, name: str) -> str:
         return type(self).name_case(name)

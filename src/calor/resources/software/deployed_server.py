@@ -31,7 +31,9 @@ class DeployedServer(ResourceType):
         "os_collect_config": schema.ATTRIBUTES["os_collect_config"],
         "show": replace(SHOW, secret=True),
     }
-    importer = ById(agents_in_heat.equip_agent, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS)
+    importer = ById(
+        agents_in_heat.equip_agent, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS, is_made_by_import=False
+    )
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from mirrors.problems(props)

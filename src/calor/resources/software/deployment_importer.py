@@ -41,4 +41,4 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
         obj.server_id = obj.props["server"]
 
 
-IMPORTER = ById(_fill_in, _read_heat, caveats=[_NOT_RUN_AGAIN], warns_of_guests=False)
+IMPORTER = ById(_fill_in, _read_heat, caveats=[_NOT_RUN_AGAIN], warns_of_guests=False, is_made_by_import=False)

@@ -28,6 +28,7 @@ class HandleNotes(guests.GuestNotes, total=False):
     bytes: int  # the size of the signals in `metadata`
     seen: list[str]  # the timestamps of the signals that have been collected from Swift
     reported: dict[str, float]  # keyed by signal id: when each FAILURE signal failed a wait condition
+    is_for_imported: bool  # An import made it for a server that had booted already, and so will never signal.
     endpoint: str  # Heat's URL in Swift, after a takeover
 
 
@@ -52,6 +53,8 @@ async def _keep_signals(existing: "Existing[Handle]") -> None:
     """
     obj, fields = existing.obj, existing.type.fields
     guests.ensure_credential(obj)
+    if existing.stated is not None:
+        handle_notes(obj)["is_for_imported"] = True
     if endpoint := existing.facts.get("endpoint"):
         handle_notes(obj)["endpoint"] = endpoint
     for id, entry in existing.facts.get("metadata", {}).items():

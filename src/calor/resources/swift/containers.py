@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TypedDict
 from urllib.parse import urlsplit
 
+from calor.cloud.collection import Collection as RestCollection
 from calor.resources.swift import storage
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
@@ -13,6 +14,8 @@ from calor.types.contract import SELF, Claim, Failure, Health, Instance, Resourc
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import entries, hide_secrets, needs_update
 from calor.types.fields import as_strings, without_empty
+from calor.types.importer import ById
+from calor.types.listing import only_reported
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 from calor.types.usage import NO_QUOTA
@@ -27,6 +30,7 @@ _SITE = {
     "DomainName": Attr("string", "The host that serves it."),
     "WebsiteURL": Attr("string", "Its URL.", echoes=["name"]),
 }
+_CONTAINERS = RestCollection(storage.SERVICE, "", None, "", id_key="name")
 
 
 class _Notes(TypedDict, total=False):
@@ -159,6 +163,7 @@ class Container(_Base):
     """
 
     name = "OS::Swift::Container"
+    importer = ById(listing=only_reported("its settings may hold keys", _CONTAINERS))
     properties = {
         "name": Prop("string", "Its name; a generated one by default."),
         _READ: Prop("string", "Who may read it, as a Swift ACL."),

@@ -18,7 +18,6 @@ from calor.types.fields import surely_given, without_empty
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 REIMAGE = Microversion("compute", "2.93")  # From this on, a rebuild writes the image to a boot volume.
-_FIRST_DEVICE = "(/dev/)?(v|s|xv|h)da1?"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
 
@@ -36,7 +35,7 @@ def _boot_index(name: str, entry: Json) -> int | Unknown:
         index: int | Unknown = entry.get("boot_index", 0 if entry.keys() & _VOLUME_SOURCES.keys() else -1)
         return index
     device = entry.get("device_name", "")
-    return device if isinstance(device, Unknown) else 0 if re.fullmatch(_FIRST_DEVICE, device) else -1
+    return device if isinstance(device, Unknown) else 0 if re.fullmatch(attaching.FIRST_DEVICE, device) else -1
 
 
 def root(props: Json) -> tuple[str, int] | None:
@@ -186,7 +185,7 @@ async def possible_roots(obj: Instance, server: Document) -> list[str]:
     for id in sorted(attached(server).keys() - given_volumes(obj.props).keys()):
         volume = await attaching.existing_volume(obj.cloud, id)
         devices = [each["device"] for each in volume["attachments"] if each["server_id"] == obj.id and each["device"]]
-        is_later = any(not re.fullmatch(_FIRST_DEVICE, each) for each in devices)
+        is_later = any(not re.fullmatch(attaching.FIRST_DEVICE, each) for each in devices)
         if volume.get("volume_image_metadata") and id in server_notes(obj).get("booted_with", [id]) and not is_later:
             found.append(id)
     return found
@@ -201,18 +200,15 @@ async def deleted_with_server(obj: Instance, server: Document) -> list[Dependent
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
         # A server that was imported or is still booting has no `booted_with` list. Then the first two tests decide.
-        was_made_for_it = has_made_some and is_made_by_nova(volume) and id in server_notes(obj).get("booted_with", [id])
+        was_made_for_it = (
+            has_made_some and attaching.is_made_by_nova(volume) and id in server_notes(obj).get("booted_with", [id])
+        )
         is_its_own = id in given_volumes(obj.props) or was_made_for_it
         standing = Standing.PART if is_its_own else Standing.OBJECT
         return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))
 
     found = await asyncio.gather(*(describe(id) for id, deletes in attached(server).items() if deletes))
     return [each for each in found if each]
-
-
-def is_made_by_nova(volume: Document) -> bool:
-    """Whether Nova seems to have created the volume at boot: it has no name, and came from an image or snapshot."""
-    return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
 
 
 def left_to_delete(obj: Instance, server: Document) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES
 from calor.cloud.reading import read_many
 from calor.model import Record
+from calor.resources.cinder.attaching import is_made_by_nova
 from calor.resources.neutron.reassignable import FLOATING_IP
 from calor.resources.neutron.users import GIVEN_PORTS, bound_to
 from calor.resources.nova.server import block_devices, ports, states
@@ -39,7 +40,7 @@ async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
                 "volume",
                 id,
                 volume["name"],
-                is_presumed_own=block_devices.is_made_by_nova(volume),
+                is_presumed_own=is_made_by_nova(volume),
             )
     attached = await look.referring(PORTS, "device_id", records)
     # An existing port that was given to the server survives it, and keeps its floating IP.

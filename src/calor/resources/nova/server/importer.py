@@ -4,10 +4,11 @@ import re
 
 from calor.cloud.collection import PORTS, SERVERS, Document
 from calor.resources import agents_in_heat
-from calor.resources.nova.server import network_requests, ports
+from calor.resources.nova.server import listing, network_requests, ports, states
 from calor.resources.nova.server.notes import server_notes
-from calor.types.contract import ResourceType
+from calor.types.contract import Instance, ResourceType
 from calor.types.importer import ById, Existing
+from calor.types.listing import Listing
 
 
 async def _fill_in(existing: Existing[ResourceType]) -> None:
@@ -19,12 +20,12 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
         await agents_in_heat.equip_agent(existing)
     if server["image"] and "image" in obj.props:  # The image's name may now resolve to a newer image.
         existing.resolved["image"] = server["image"]["id"]
-    _note_interfaces(existing, _in_novas_order(server, await PORTS.list(obj.cloud, {"device_id": obj.id})))
+    _note_interfaces(existing, listing.in_novas_order(server, await PORTS.list(obj.cloud, {"device_id": obj.id})))
 
 
-def _in_novas_order(server: Document, found: list[Document]) -> list[Document]:
-    macs = [each.get("OS-EXT-IPS-MAC:mac_addr") for listed in server["addresses"].values() for each in listed]
-    return sorted(found, key=lambda port: macs.index(port["mac_address"]) if port["mac_address"] in macs else len(macs))
+async def _is_at_rest(obj: Instance) -> bool:
+    server = await states.fetch(obj)
+    return server is not None and states.is_at_rest(server)
 
 
 def _note_interfaces(existing: Existing[ResourceType], attached: list[Document]) -> None:
@@ -49,4 +50,12 @@ def _note_interfaces(existing: Existing[ResourceType], attached: list[Document])
         server_notes(obj)["found_ports"] = [port["id"] for port in attached]
 
 
-IMPORTER = ById(_fill_in, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS, digests=["given"])
+IMPORTER = ById(
+    _fill_in,
+    agents_in_heat.read_agent,
+    caveats=agents_in_heat.CAVEATS,
+    digests=["given"],
+    outlives=["image", "flavor", "key_name"],
+    is_at_rest=_is_at_rest,
+    listing=Listing(listing.servers, 200),
+)

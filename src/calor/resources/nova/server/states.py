@@ -1,21 +1,18 @@
 """Fetching a server, and checking whether it is ready for a request."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
-from calor.cloud.collection import SERVERS, Document
+from calor.cloud.collection import SERVERS_WITH_FLAVOR_IDS, Document
 from calor.resources.nova.server.notes import server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 
-# The last microversion that shows a flavor's id.
-_WITH_FLAVOR_ID = replace(SERVERS, version="2.46")
 _IN_TRANSITION = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "REBOOT", "HARD_REBOOT", "MIGRATING", "PASSWORD")
 _ASK_AGAIN_S = 60
 
 
 async def fetch(obj: Instance) -> Document | None:
-    server = await _WITH_FLAVOR_ID.get(obj.cloud, obj.id) if obj.id else None
+    server = await SERVERS_WITH_FLAVOR_IDS.get(obj.cloud, obj.id) if obj.id else None
     return server if server and server["status"] != "DELETED" else None
 
 
@@ -33,6 +30,11 @@ def task_of(server: Document) -> str | None:
 def transition(server: Document) -> Wait | None:
     busy = task_of(server) or server["status"] in _IN_TRANSITION
     return Wait(task_of(server) or server["status"]) if busy else None
+
+
+def is_at_rest(server: Document) -> bool:
+    """Whether a server has its ports and disks, and nothing is being done to it. It need not be running."""
+    return server["status"] in ("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED") and not task_of(server)
 
 
 def fault_of(server: Document) -> str:
