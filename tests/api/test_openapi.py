@@ -103,7 +103,10 @@ def test_a_change_is_refused_without_any_one_field_of_its_approval(api):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"ignore": ["in-use", "hunter2"]}, '"ignore.1" must be one of in-use, needs-admin, over-quota'),
+        (
+            {"ignore": ["in-use", "hunter2"]},
+            '"ignore.1" must be one of already-exists, in-use, needs-admin, over-quota',
+        ),
         ({"request": {"tags": ["hunter2,"]}}, '"request.tags.0" must be string matching'),
         ({"request": {"imports": {"a": "x", "b": ""}}}, '"request.imports.b" must be string of length >= 1'),
         ({"request": {"layers": [{"name": "", "content": "hunter2", "kind": "values"}]}}, '"content" must be object'),

@@ -263,7 +263,8 @@ def test_a_login_without_a_region_makes_no_copy_of_another_regions_stack(calor, 
     calor(f"{UP} --os-cloud two")
 
     assert "Stack s is in region Two" in calor(f"{UP} --os-cloud any", expect=4).err
-    assert "There is a stack s in two" in calor(f"{UP} --os-cloud one").err
+    # The two regions are one sandbox, so each has the other's network.
+    assert "There is a stack s in two" in calor(f"{UP} --os-cloud one --ignore already-exists").err
     assert calor("show s --os-cloud any -f json").json["cloud"] == "one"
     assert made(one) == 2
 

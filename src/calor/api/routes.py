@@ -183,6 +183,8 @@ NATIVE_ROUTES = (
     _report("graph", "Show a stack's resources and what each needs", native_replies.Graph),
     _report("history", "List a stack's revisions", native_replies.History, query=_typed("integer", "limit", "before")),
     _report("drift", "Compare a stack's objects with their records", native_replies.Drift),
+    _report("template", "Show the template, environment and files that are deployed", native_replies.DeployedTemplate,
+            query={"address": "string", "as_written": "boolean"}),
     _report("why", "Find why a stack failed or waits", native_replies.Why),
     _report("timeline", "Time the steps of an operation", native_replies.Timeline, query={"operation": "string"}),
     _native("GET", STACK + "/progress", native.progress, READER, "Follow a change",

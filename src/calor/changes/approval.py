@@ -35,7 +35,7 @@ class Approval:
 
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
-    """Yield a digest and a description of each property change, and of each manual change that the plan overwrites.
+    """Yield a digest and a description of each property change, overwritten manual change and existing object.
 
     The digests are computed after secrets are masked, so they reveal none.
     """
@@ -47,6 +47,9 @@ def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
                 values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)
                 found.append((values, f"`{address}` has another change of {each['name']}"))
         yield from ((hashlib.sha256(f"{address}\n{text}".encode()).hexdigest()[:24], words) for text, words in found)
+    for existing in plan.findings.get("existing_objects", ()):
+        digest = hashlib.sha256(f"{existing['kind']}\n{existing['id']}".encode()).hexdigest()[:24]
+        yield digest, f'the {existing["kind"]} "{existing["name"]}" exists already'
 
 
 def seen_in(plan: Plan) -> list[str]:

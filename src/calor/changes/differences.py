@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from calor.engine.installation import Installation
-from calor.model import Revision, Stack, format_address
-from calor.plan.annotations import PROTECT
+from calor.model import Address, Revision, Stack, format_address
+from calor.plan.annotations import DISPOSABLE, PROTECT
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
+from calor.plan.disposable import StatedMarks
 from calor.plan.findings import Findings, SettingChange
 from calor.plan.protection import protection_changes
 from calor.template.bundle import Bundle, Program
@@ -29,7 +30,21 @@ def differences(installation: Installation, revision: Revision, plan: Plan, cont
         [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
     )
     settings = [*_changed_settings(root, revision, plan, program.root.description), *_overrides(previous, revision)]
+    settings += _changed_marks(plan, context)
     return found | {"outputs": outputs, "settings": settings}
+
+
+def _changed_marks(plan: Plan, context: PlanContext) -> Iterator[SettingChange]:
+    """The resources that become disposable or cease to be. What follows the stack around it is not listed."""
+    stated, changed = StatedMarks(plan, context.state), dict[Address, bool]()
+    for address, change in plan.changes.items():
+        record, desired = change.record, change.desired
+        is_comparable = record and record.origin.is_made and desired and desired.marks.is_protected is not None
+        if record and is_comparable and (new := bool(stated.says(address))) != record.spec.is_disposable:
+            changed[address] = new
+    for address, new in changed.items():
+        if changed.get(address[:-1]) != new:
+            yield {"name": f"{DISPOSABLE} of {format_address(address)}", "old": not new, "new": new}
 
 
 def _overrides(previous: Revision, revision: Revision) -> Iterator[SettingChange]:

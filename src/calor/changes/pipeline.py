@@ -22,6 +22,7 @@ from calor.engine.installation import Installation
 from calor.engine.observer import Observer
 from calor.engine.operations import store_operation
 from calor.model import Operation, Snapshot, Stack
+from calor.rego.checking import Binding, binding, check_plan
 from calor.store.queries import stack_by_name
 from calor.store.store import AlreadyOwned, NameTaken, Overtaken
 from calor.template.diagnostics import TemplateError
@@ -73,12 +74,17 @@ class Pipeline:
         )
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
-        """Validate and plan a request, and run the preflight checks. Nothing is stored or changed."""
+        """Validate and plan a request, and check it against the cloud and the policies. Nothing is changed."""
         preview = await self._plan(request, policy)
         if not (preview.plan.errors or (await self.cloud.session()).may_be_admin):
             preview.plan.diagnostics += admin_types.refusals(
                 preview.plan, preview.context, self.installation.admin_types
             )
+        options = preview.context.options
+        options.policies = [{**each, "cloud": each.get("cloud", self.label)} for each in options.policies]
+        if not preview.plan.errors and (rule_sets := binding(preview.context)):
+            check = partial(_check_policies, preview, rule_sets)
+            await self.installation.runtime.planning(preview.stack.project_id, check)
         return preview
 
     async def _plan(self, request: ChangeRequest, policy: Policy) -> Preview:
@@ -151,6 +157,8 @@ class Pipeline:
             else:
                 raise nested_stacks.unsupported(found, "A snapshot of")
             return await self._store(await installation.runtime.blocking(drafted))
+        if isinstance(change, CreateOrUpdate):  # Nobody reads this plan.
+            request = replace(request, change=replace(change, drift="never"))
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
         stack, plan, context, last_operation = preview.stack, preview.plan, preview.context, preview.last_operation
         # A "refused-change" error means that a resource type forbids the change. Heat accepts such a request and then
@@ -202,3 +210,9 @@ class Pipeline:
             raise Conflict("Another stack is importing or adopting one of the same objects at this moment.") from None
         snapshot = next((each for each in draft.new_rows if isinstance(each, Snapshot)), None)
         return Accepted(stack, draft.operation, snapshot=snapshot, note=note, nested=draft.nested)
+
+
+def _check_policies(preview: Preview, rule_sets: list[Binding]) -> None:
+    if own := preview.context.options.policies:
+        preview.plan.findings["policies"] = sorted({name for each in own for name in each["modules"]})
+    preview.plan.diagnostics += [each.diagnostic for each in check_plan(preview.document(), rule_sets)]

@@ -15,7 +15,7 @@ from calor.changes.differences import differences
 from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
-from calor.changes.request import CreateOrUpdate, Deletion, Restore
+from calor.changes.request import CreateOrUpdate, Deletion, DriftCheck, Restore
 from calor.changes.revisions import next_revision_time, revision_for
 from calor.changes.rules import is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
@@ -50,7 +50,7 @@ class Planning:
     async def update(self, name: str, request: CreateOrUpdate, stack: Stack | None) -> Preview:
         """Plan an update of `stack`, or a create if `stack` is None."""
         if request.saved is not None:
-            return await self._reopen(name, request.saved, stack)
+            return await self._reopen(name, request.saved, request, stack)
         runtime, session = self.installation.runtime, await self.cloud.session()
         state, last_operation = await self._to_update(name, request, stack, request.heat_id)
         revision = await runtime.blocking(
@@ -70,7 +70,7 @@ class Planning:
             preview.action = "ADOPT"
         if self.policy.shows_plan:
             _check_cleared(request, preview)
-        await self._add_findings(preview)
+        await self._add_findings(preview, request.drift)
         return preview
 
     async def _load(self, stack: Stack) -> tuple[State, Operation]:
@@ -132,7 +132,7 @@ class Planning:
         action: ActionName = "UPDATE" if last_operation else "CREATE"
         return Preview(action, state.root, revision, plan, context, self.cloud, last_operation, last_serial, before)
 
-    async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:
+    async def _reopen(self, name: str, file: Json, request: CreateOrUpdate, stack: Stack | None) -> Preview:
         """Plan again from a saved plan's inputs, and refuse anything that the saved plan did not show."""
         runtime, store, session = self.installation.runtime, self.installation.store, await self.cloud.session()
         saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
@@ -145,10 +145,12 @@ class Planning:
         moment = await runtime.blocking(partial(next_revision_time, self.installation, state.root.id))
         revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
         revision.user_name = session.user_name
-        preview = await self._plan(state, last_operation, revision, saved.as_options(), may_repeat=is_retry)
+        options = saved.as_options()
+        options.policies += request.policies
+        preview = await self._plan(state, last_operation, revision, options, may_repeat=is_retry)
         if not preview.plan.errors:
             await runtime.blocking(partial(saved.require_within, preview.plan, is_retry))
-            await self._add_findings(preview)
+            await self._add_findings(preview, request.drift)
         if not preview.plan.errors:
             users = saved_plans.users_shown(file)
             await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, is_retry))
@@ -197,6 +199,7 @@ class Planning:
         waivers, target = deletion.waivers, last_operation.options.target
         is_repeated = last_operation.action == "DELETE" and (target.stack_id if target else root.root_id) == root.id
         options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
+        options.policies = list(deletion.policies)
         # If an earlier abandon did not finish, another stack may have adopted the objects already. After an unfinished
         # takeover (`is_half`), they still belong to Heat. In both cases, leave the objects in the cloud.
         options.abandon = deletion.abandon or is_half or last_operation.options.abandon
@@ -211,7 +214,7 @@ class Planning:
             options.ignore += preflight.CODES if root.status == FAILED else last_operation.options.ignore
         return options
 
-    async def _add_findings(self, preview: Preview) -> None:
+    async def _add_findings(self, preview: Preview, drift: DriftCheck = "never") -> None:
         """If the plan is shown to a user, add suggested moves, changed settings and the preflight findings."""
         plan, context, planning = preview.plan, preview.context, self.installation.runtime.planning
         if not self.policy.shows_plan or preview.action == "ADOPT" or plan.errors:
@@ -221,7 +224,9 @@ class Planning:
             plan.findings |= await planning(
                 preview.stack.project_id, partial(differences, self.installation, revision, plan, context)
             )
-        await preflight.run_checks(plan, Observer(context, self.cloud, self.installation))
+        reads_all = drift == "always" or (drift == "if-unchanged" and not (any(plan) or plan.edits_records))
+        observer = Observer(context, self.cloud, self.installation)
+        await preflight.run_checks(plan, observer, is_new=preview.is_new, reads_all=reads_all)
 
 
 def _check_cleared(request: CreateOrUpdate, preview: Preview) -> None:

@@ -9,6 +9,7 @@ from calor.cloud.client import Cloud
 from calor.model import COMPLETE, ActionName, Operation, Revision, Snapshot, Stack
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
+from calor.plan.document import PlanDocument
 from calor.store.store import Base
 from calor.template.values import Json
 
@@ -50,10 +51,20 @@ class Preview:
         """What a user agrees to by approving this preview. This blocks."""
         return Approval.of(self.plan, self.last_operation.id if self.last_operation else None)
 
-    def to_json(self) -> Json:
-        unsaid = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": []}
-        shown: Json = {"stack": self.stack.name, "action": self.action.lower(), **unsaid, **self.plan.to_json()}
+    def document(self) -> PlanDocument:
+        tags = self.revision.tags if self.revision else self.stack.tags
+        # To the root stack, the deletion of a nested one is an update.
+        document = PlanDocument(self.plan, self.context, "update" if self.nested else self.action.lower(), tags)
+        shown = document.marked
         parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings")]
+        has_drifted = any(each["state"] != "unknown" for each in shown["drift"] or ())
         is_marked = any(each.record and each.record.observed.is_unhealthy for each in self.plan.changes.values())
         is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
-        return shown | {"has_changes": is_marked or not is_settled or any([*parts, *shown["protection"].values()])}
+        shown["has_changes"] = (
+            is_marked or has_drifted or not is_settled or any([*parts, *shown["protection"].values()])
+        )
+        shown["ignored"] = sorted(set(self.context.options.ignore))
+        return document
+
+    def to_json(self) -> Json:
+        return self.document().shown()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
-from calor.model import Options
+from calor.model import Options, RuleSet
 from calor.template.bundle import SourceDocument
 from calor.template.values import Json
 
 PREVIOUS = 0  # a revision number that means the last completed revision before the current one
+# When a plan compares every object with its record. "if-unchanged" does so only if the plan changes no resource.
+DriftCheck: TypeAlias = Literal["always", "if-unchanged", "never"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class CreateOrUpdate:
     imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, keyed by address
     forgets: Sequence[str] = ()
     waivers: Waivers = Waivers()
-    saved: Json | None = None  # a saved plan; if given, the other fields are ignored
+    saved: Json | None = None  # a saved plan; if given, the fields above are ignored
+    policies: Sequence[RuleSet] = ()  # rules that the plan must pass
+    drift: DriftCheck = "never"
 
     @property
     def heat_id(self) -> str | None:
@@ -56,6 +60,7 @@ class CreateOrUpdate:
             forgets=list(self.forgets),
             unprotect=list(self.waivers.unprotect),
             ignore=list(self.waivers.ignore),
+            policies=list(self.policies),
         )
 
 
@@ -64,6 +69,7 @@ class Deletion:
     abandon: bool = False  # forget the stack, and leave its objects in the cloud
     waivers: Waivers = Waivers()
     force: bool = False  # skip the objects that the cloud refuses to delete
+    policies: Sequence[RuleSet] = ()  # rules that the plan must pass
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _OPTIONS = {
     "import": "imports",
     "forget": "forgets",
     "unprotect": "unprotect",
+    "policies": "policies",
 }
 # Keys that the tamper check skips: those that the command line adds, and the encrypted part itself.
 _UNSEALED = ("cloud", "diagnostics", "sealed")

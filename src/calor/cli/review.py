@@ -9,6 +9,7 @@ from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.terminal import Terminal
 from calor.cli.views.diagnostics import diagnostic_lines, in_order, tally
+from calor.model import RuleSet
 from calor.template.values import Json
 
 
@@ -27,3 +28,17 @@ def read_inputs(args: Namespace, terminal: Terminal) -> Inputs:
     if not inputs.is_whole:
         review(inputs, [], terminal)
     return inputs
+
+
+def read_policies(args: Namespace, terminal: Terminal) -> list[RuleSet]:
+    if not args.policy:
+        return []
+    from calor.rego.checking import as_diagnostic
+    from calor.rego.errors import PolicyError
+    from calor.service.policy_files import read_rules
+
+    try:
+        return [read_rules(args.policy)]
+    except PolicyError as error:
+        review(None, [as_diagnostic(error).to_json()], terminal)
+        raise

@@ -24,6 +24,7 @@ from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
 from calor.engine.new_records import fresh_stack
 from calor.engine.pacing import paced
+from calor.engine.policy_recheck import PolicyRecheck
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.steps import (
@@ -81,7 +82,7 @@ class Convergence:
     def __init__(self, run: Run, held: Collection[Address] = ()) -> None:
         """`held` has the addresses of group members that must not be touched."""
         self.run, self.holdings, self._held = run, HeldClaims(run.context), held
-        self._outputs = EarlyOutputs(run)
+        self._outputs, self._policies = EarlyOutputs(run), PolicyRecheck(run)
 
     async def converge(self, scope: Scope, root: Stack) -> None:
         async with self._outputs.storing():
@@ -151,6 +152,7 @@ class Convergence:
         await pause_at_hook(run, stack, name, f"pre-{kind}", hooks)
         try:
             assessment = await self._assess(scope, node, planned)
+            await self._policies.require_step(assessment)
             self._check_consent(stack, assessment)
         except (TemplateError, Failure) as error:
             raise self._refuse(stack, node, planned, error) from None
@@ -171,6 +173,7 @@ class Convergence:
             store_settings(run, record, desired, needs)
             await apply_object(run, self.holdings, record, desired, decision)
             outcome = ObjectOutcome(run.context, desired.address, desired.type, desired.props, record)
+            self._policies.note_object(desired.address, record)
         scope.outcomes[name] = outcome
         self._outputs.advance(stack.id)
         reference, _ = await run.observer.evaluate(lambda: reference_or_none(outcome))
@@ -365,5 +368,6 @@ class Convergence:
         problems.raise_errors()
         if change.waits_for:
             raise Failure(f"It needs {change.waits_for.source}, which comes later")
+        await self._policies.require_nested(change, late)
         run.plan.absorb(late)
         return change

@@ -55,7 +55,9 @@ def make_current(run: Run, record: Record) -> None:
 def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
     """Store the template's settings that need no cloud request, such as policies, hooks and dependencies."""
     policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
-    copies = run.state.copies(record.stack_id, record.name)
+    copies, is_disposable = run.state.copies(record.stack_id, record.name), desired.marks.is_disposable
+    if is_disposable is None:
+        is_disposable = any(holder.spec.is_disposable for holder in run.state.lineage(record)[-2:-1])
     if run.context.rolls_back or run.context.scales or run.operation.options.restore:
         # Rollbacks, scaling and restores must not weaken a deletion policy or remove protection.
         served = [each for each in copies if each.has_served or each is record]
@@ -63,6 +65,7 @@ def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[s
             [policy, *(each.spec.deletion_policy for each in served if each.implementation == record.implementation)]
         )
         is_protected = is_protected or any(each.spec.is_protected for each in served)
+        is_disposable = is_disposable and (record.spec.is_disposable or not record.has_served)
     if record.implementation != desired.type.name:  # The template now uses another name of the same type.
         record.implementation = desired.type.name
         run.journal.save(record)
@@ -76,6 +79,7 @@ def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[s
         needs=list(needs),
         former_needs=record.needs_other_than(needs),
         is_protected=is_protected,
+        is_disposable=is_disposable,
     )
     stated = desired.declared_type, record.hides_id or desired.hides_id, isinstance(desired.type, NestingType), spec
     if (record.type, record.hides_id, record.is_nested, record.spec) != stated:

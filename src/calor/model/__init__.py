@@ -10,6 +10,7 @@ from calor.model.operations import (
     Permission,
     Progress,
     Restoration,
+    RuleSet,
     Safeguard,
     Target,
 )
@@ -57,6 +58,7 @@ __all__ = [
     "Restoration",
     "Retained",
     "Revision",
+    "RuleSet",
     "Safeguard",
     "Snapshot",
     "Software",

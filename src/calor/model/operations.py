@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
-from typing import NewType
+from typing import NewType, NotRequired, TypedDict
 
 from calor.model.state import SavedResource
 from calor.model.statuses import ActionName
@@ -74,6 +74,7 @@ class Safeguard:
 
     deletion_policy: str = "Delete"
     is_protected: bool = False
+    is_no_longer_disposable: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -92,6 +93,14 @@ class Target:
     keeps_values: bool = False  # for an update: use the values that the parent last gave, and don't evaluate them again
 
 
+class RuleSet(TypedDict):
+    """Policies in Rego that are compiled together."""
+
+    modules: dict[str, str]  # each file's text, keyed by the name to show
+    data: Json  # what the rules find under `data`
+    cloud: NotRequired[str]  # the user's name for the cloud, which the rules find in `input.cloud`
+
+
 @dataclass(slots=True, kw_only=True)
 class Options:
     """What a request asks for besides its revision."""
@@ -102,6 +111,7 @@ class Options:
     forgets: list[str] = field(default_factory=list)
     unprotect: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)  # codes of preflight errors to treat as warnings
+    policies: list[RuleSet] = field(default_factory=list)  # the user's own; a server's are in `PlanInputs`
     returns: bool = False  # True if the user asked to go back to an earlier revision, as with `calor rollback`.
     restore: Restoration | None = None
     abandon: bool = False

@@ -62,6 +62,7 @@ class Spec(Struct, kw_only=True):
     description: str = ""
     hooks: list[str] = []
     is_protected: bool = False
+    is_disposable: bool = False  # by its own `calor:disposable`, or by that of a nested stack around it
     # The ids of the records in the same stack that this one depends on, now and before the current update.
     needs: list[str] = []
     former_needs: list[str] = []

@@ -9,43 +9,46 @@ from calor.plan.scope import Scope
 from calor.template.diagnostics import Place, one_of
 from calor.template.values import BROKEN, Unknown, Value, has_secret, reveal
 
-PROTECT, MOVED_FROM = "calor:protect", "calor:moved_from"
+PROTECT, MOVED_FROM, DISPOSABLE = "calor:protect", "calor:moved_from", "calor:disposable"
+_KEYS = (PROTECT, MOVED_FROM, DISPOSABLE)
 _FLAGS = {"true": True, "false": False}
 
 
 class Marks(Struct, frozen=True):
     is_protected: bool | None = False  # None if the whole metadata is still unknown
     moved_from: Address | None = None
+    is_disposable: bool | None = None  # None if it is left to the nested stack around the resource
 
 
 UNMARKED = Marks()
 
 
 def unmarked(metadata: Value) -> Value:
-    if isinstance(metadata, dict) and (PROTECT in metadata or MOVED_FROM in metadata):
-        return {key: value for key, value in metadata.items() if key not in (PROTECT, MOVED_FROM)}
+    if isinstance(metadata, dict) and not metadata.keys().isdisjoint(_KEYS):
+        return {key: value for key, value in metadata.items() if key not in _KEYS}
     return metadata
 
 
 def read_marks(metadata: Value, scope: Scope, at: Place) -> Marks:
     if not isinstance(metadata, dict):
-        return Marks(None)
+        return Marks(None, is_disposable=False)
     given = {key: value for key, value in metadata.items() if isinstance(key, str) and key.startswith("calor:")}
     if not given:
         return UNMARKED
     for key, value in list(given.items()):
-        if key not in (PROTECT, MOVED_FROM):
-            hint = one_of(key, (PROTECT, MOVED_FROM))
+        if key not in _KEYS:
+            hint = one_of(key, _KEYS)
             scope.problems.warn("unused-key", f"calor does nothing with `{key}`", at.key(key), hint)
         elif isinstance(reveal(value), Unknown):
             del given[key]
             if not (scope.context.inputs.is_check or value is BROKEN):
                 scope.problems.error("bad-mark", f"`{key}` must be known before anything is made", at / key)
-    flag = _FLAGS.get(str(reveal(given.get(PROTECT, False))).lower())
-    if flag is None:
-        scope.problems.error("bad-mark", f"`{PROTECT}` must be true or false", at / PROTECT)
+    flags = {key: _FLAGS.get(str(reveal(given[key])).lower()) for key in (PROTECT, DISPOSABLE) if key in given}
+    for key in (key for key, flag in flags.items() if flag is None):
+        scope.problems.error("bad-mark", f"`{key}` must be true or false", at / key)
     source = given.get(MOVED_FROM)
-    return Marks(bool(flag), None if source in (None, "") else _address(source, scope, at / MOVED_FROM))
+    moved_from = None if source in (None, "") else _address(source, scope, at / MOVED_FROM)
+    return Marks(bool(flags.get(PROTECT)), moved_from, flags.get(DISPOSABLE))
 
 
 def _address(given: Value, scope: Scope, at: Place) -> Address | None:

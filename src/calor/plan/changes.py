@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec import Struct, structs
@@ -11,10 +11,10 @@ from calor.model import Address, Record, Safeguard, format_address
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.plan.findings import Findings
+from calor.plan.shown_properties import with_names
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
-from calor.types.properties import map_names
-from calor.types.schema import Harm, Prop
+from calor.types.schema import Harm
 
 
 class Change(Struct):
@@ -35,6 +35,7 @@ class Change(Struct):
     # For a deletion: only the record is removed, and its object stays in the cloud.
     only_forgets: bool = False
     loses: str | None = None  # a description of the data that this change destroys
+    is_disposable: bool = False  # That data is marked as not worth keeping; see `plan/disposable.py`.
     overwrites: list[str] = []  # descriptions of the manual changes that this change undoes
     undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
     is_stand_in: bool = False  # A temporary group member, which keeps up capacity during a rolling update.
@@ -42,7 +43,15 @@ class Change(Struct):
 
     @property
     def harm(self) -> Harm:
-        return max(self.decision.harm, self.harm_to_others)
+        return max(Harm.INTERRUPTION if self.is_disposable else self.decision.harm, self.harm_to_others)
+
+    @property
+    def harm_label(self) -> str:
+        return _harm_label(self.harm, bool(self.overwrites))
+
+    @property
+    def forgets(self) -> bool:
+        return self.only_forgets and self.harm is Harm.NONE
 
     def _with_names(self, cause: Cause) -> Cause:
         """The cause with names, such as `m1.small`, in place of ids, since the user wrote names.
@@ -52,8 +61,8 @@ class Change(Struct):
         if not (self.record and self.desired and cause.property in self.desired.type.properties):
             return cause
         schema = {cause.property: self.desired.type.properties[cause.property]}
-        old = _named({cause.property: cause.old}, schema, self.record.spec.names).get(cause.property)
-        new = _named({cause.property: cause.new}, schema, self.desired.names).get(cause.property)
+        old = with_names({cause.property: cause.old}, schema, self.record.spec.names).get(cause.property)
+        new = with_names({cause.property: cause.new}, schema, self.desired.names).get(cause.property)
         return cause if old == new else structs.replace(cause, old=old, new=new)
 
     def to_json(self) -> Json:
@@ -62,9 +71,10 @@ class Change(Struct):
             "address": format_address(self.address),
             "type": self.type,
             "action": decision.action.value,
-            "harm": _harm_label(self.harm, bool(self.overwrites)),
-            "forgets": self.only_forgets and self.harm is Harm.NONE,
-            "loses": self.loses,
+            "harm": self.harm_label,
+            "forgets": self.forgets,
+            "loses": None if self.is_disposable else self.loses,
+            "disposable": self.is_disposable,
             "certain": decision.is_certain,
             "nested": self.is_nested,
             "physical_id": self.record.shown_id if self.record else None,
@@ -80,14 +90,6 @@ class Change(Struct):
 def _harm_label(harm: Harm, overrides: bool) -> str:
     """A change that undoes a manual edit is "overriding", even if it interrupts nothing and loses no data."""
     return "overriding" if overrides and harm is Harm.NONE else harm.label
-
-
-def _named(props: Json, schema: Mapping[str, Prop], ids: Mapping[str, str]) -> Json:
-    def name_of(kind: str, id: Value, _: object) -> Value:
-        names = [key.split(" ", 1)[1] for key, known in ids.items() if known == id and key.startswith(f"{kind} ")]
-        return names[0] if len(names) == 1 else id
-
-    return map_names(props, schema, name_of)
 
 
 def _pair(old: Value, new: Value) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from calor.template.values import Value
+from calor.template.values import Json, Value
 
 
 class ProtectionChanges(TypedDict):
@@ -55,6 +55,15 @@ class NotChecked(TypedDict):
     dependents: list[str]
 
 
+class ExistingObject(TypedDict):
+    """An object that no stack has, and that a new stack would make a second of."""
+
+    address: str | None  # the resource that would have its name, if the template still has that
+    kind: str
+    id: str
+    name: str
+
+
 class Findings(TypedDict, total=False):
     protection: ProtectionChanges
     outputs: list[str]  # the names of the outputs that are added, removed or changed
@@ -64,3 +73,6 @@ class Findings(TypedDict, total=False):
     quota: list[QuotaNeed]
     quota_uncounted: list[str]  # the addresses whose quota needs are not known yet
     not_checked: NotChecked  # absent if everything was checked
+    drift: list[Json]  # as in the drift report; absent if the cloud was not read
+    existing_objects: list[ExistingObject]
+    policies: list[str]  # the names of the user's policy files that the plan was checked against

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from calor.model import Consent, Options, State
+from calor.model import Consent, Options, RuleSet, State
 from calor.template.bundle import Program
 from calor.template.job_runner import JobRunner
 from calor.types.catalog import Catalog
@@ -22,6 +22,7 @@ class PlanInputs:
     reachability: Reachability = Reachability.ALWAYS
     options: Options = field(default_factory=Options)
     consent: Consent | None = None  # what the running operation may destroy or interrupt; None outside an operation
+    server_policies: RuleSet | None = None  # the rules of a server's operator
     tags: Sequence[str] = ()  # the tags that the request would give the stack
     # Returns a digest of a secret text, made with a secret key, for use in generated names. None for `calor check`,
     # which has no key and numbers such texts instead.

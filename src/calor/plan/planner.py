@@ -16,6 +16,7 @@ from calor.plan.consent import refuse_deletions_from_before_snapshot, skip_uncon
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
+from calor.plan.disposable import apply_marks
 from calor.plan.dropped_members import dropped_definitions
 from calor.plan.facts import External, Facts, Questions, Unanswerable
 from calor.plan.harm import is_given_back, loss_of, worst_harm
@@ -363,6 +364,7 @@ class Planner:
             if not any(each.code == "protected" for each in context.problems):
                 refuse_harm(whole, plan, context)
             name_losses(plan, context)
+            apply_marks(whole, plan, self.state)
         plan.diagnostics = list(context.problems)
         return plan
 

@@ -1,4 +1,4 @@
-"""Safeguards: the deletion policies `Retain` and `Snapshot`, and protection.
+"""Safeguards: the deletion policies `Retain` and `Snapshot`, protection, and the withdrawal of `calor:disposable`.
 
 A safeguard that an update adds takes effect at once, and stays even if the update then fails.
 """
@@ -12,6 +12,7 @@ from calor.model import Address, Record, Safeguard, State
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
+from calor.plan.disposable import StatedMarks
 from calor.template.values import is_known
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
@@ -36,7 +37,16 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
 
 
 def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """The safeguards that a plan's templates add, keyed by record id.
+    """The safeguards that a plan's templates add, keyed by record id."""
+    state, found = context.state, _policies_and_protection(plan, context)
+    if marked := [each for each in state.records.values() if each.spec.is_disposable]:
+        withdrawn = filter(StatedMarks(plan, state).withdrawn_from, marked)
+        return merged(found, {each.id: Safeguard(is_no_longer_disposable=True) for each in withdrawn})
+    return found
+
+
+def _policies_and_protection(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
+    """The deletion policies and protection that a plan's templates add.
 
     They cover all of a resource's records, including those of replaced objects. A member that a group removes gets the
     safeguards of its own definition or, if those are unknown, of another member's.
@@ -110,6 +120,7 @@ def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> 
         id: Safeguard(
             deletion_policy=strongest([earlier[id].deletion_policy, later[id].deletion_policy]),
             is_protected=earlier[id].is_protected or later[id].is_protected,
+            is_no_longer_disposable=earlier[id].is_no_longer_disposable or later[id].is_no_longer_disposable,
         )
         for id in earlier.keys() & later.keys()
     }
@@ -122,4 +133,5 @@ def apply_safeguards(safeguards: Mapping[str, Safeguard], state: State) -> list[
     for record in records:
         record.spec.deletion_policy = strongest([record.spec.deletion_policy, safeguards[record.id].deletion_policy])
         record.spec.is_protected |= safeguards[record.id].is_protected
+        record.spec.is_disposable &= not safeguards[record.id].is_no_longer_disposable
     return records

@@ -20,12 +20,13 @@ from calor.model import Address, Record, State, format_address
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
+from calor.plan.disposable import overrule_mark
 from calor.plan.findings import OutsideUser
 from calor.preflight.owned_objects import add_unrecorded, recorded_objects
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
-from calor.template.values import secret_texts
-from calor.types.dependents import Standing
+from calor.template.values import leaves, reveal, secret_texts
+from calor.types.dependents import Dependent, Standing
 from calor.types.users import Consequence, Finder, Lookout, OwnedObjects, Records, Use
 
 IN_USE = "in-use"
@@ -62,6 +63,9 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     searches = [*_by_finder(going, context).items(), (along.find, {each.id: each for each in going})]
     found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
     plan.diagnostics += [problem for _, problem in found if problem]
+    if found[-1][1]:
+        for record in going:
+            overrule_mark(plan, record, state, "the cloud did not say what would be deleted with it")
     # Remove duplicates: a server may use one network through several ports.
     distinct = {(use.record.id, use.id): use for uses, _ in found for use in uses}.values()
     uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in distinct)))
@@ -129,6 +133,8 @@ class _TakenAlong:
             for affected in await self._affected.among(dependents, record):
                 dependent, holder = affected.dependent, affected.holder
                 is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
+                if holder is None and record.spec.is_disposable and dependent.id not in look.own.going:
+                    self._overrule_mark(record, dependent)
                 if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
                     continue
                 if holder and dependent.spare:
@@ -142,6 +148,12 @@ class _TakenAlong:
                 if not (is_own and dependent.spare):
                     uses.append(_User(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
         return uses
+
+    def _overrule_mark(self, record: Record, dependent: Dependent) -> None:
+        """A mark covers what was made with an object, but not what it was given, such as an existing volume."""
+        if dependent.standing is Standing.OBJECT or dependent.id in leaves(reveal(record.spec.properties)):
+            id = redact(dependent.id, secret_texts(record.spec.properties))
+            overrule_mark(self._plan, record, self._around.state, f"{dependent.kind} {id} is deleted with it")
 
 
 async def _search(finder: Finder, look: Lookout, records: Records, state: State) -> tuple[list[Use], Diagnostic | None]:

@@ -1,8 +1,10 @@
-"""Finding the manual changes that a plan would overwrite, and those that a refresh cannot repair."""
+"""Finding the manual changes that a plan would overwrite, those that it leaves, and those that it cannot repair."""
 
 import asyncio
+from dataclasses import replace
 
-from calor.engine.drift.comparison import ComparisonContext, difference, is_settled
+from calor.engine.drift.comparison import ComparisonContext, compare, difference, is_settled
+from calor.engine.drift.findings import finding_of, is_compared
 from calor.engine.drift.overwrites import OverwriteCheck, in_words
 from calor.engine.observer import Observer
 from calor.model import Record, format_address
@@ -10,11 +12,11 @@ from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
 from calor.template.diagnostics import Problems
-from calor.template.values import Json, reveal
-from calor.types.contract import Health
+from calor.template.values import Json, conceal, has_secret, is_known, reveal
+from calor.types.contract import BY_HAND, Health, ResourceType
 
 
-async def review(plan: Plan, observer: Observer) -> None:
+async def review(plan: Plan, observer: Observer, reads_all: bool) -> None:
     refreshes, problems, reviews = observer.context.options.converge, Problems(), []
     around = ComparisonContext(observer.cloud, observer.state, observer.installation)
     for change in plan.changes.values():
@@ -33,8 +35,49 @@ async def review(plan: Plan, observer: Observer) -> None:
                     problems if refreshes else None,
                 )
             )
-    await asyncio.gather(*reviews)
+    await asyncio.gather(*reviews, *([_list_remaining(plan, observer, around)] if reads_all else ()))
     plan.diagnostics += sorted(problems, key=lambda each: each.message)
+
+
+async def _list_remaining(plan: Plan, observer: Observer, around: ComparisonContext) -> None:
+    """List the drift that would still be there after the plan is applied."""
+    state, catalog = observer.state, observer.context.catalog
+
+    async def remaining(record: Record, type: ResourceType) -> Json | None:
+        found, change = await compare(record, type, around), plan.changes.get(state.address(record))
+        if change and change.record is record and change.desired:
+            drifted = await _not_rewritten(found.drifted, change, around)
+            beyond_repair = await _not_rewritten(found.beyond_repair, change, around)
+            found = replace(found, drifted=drifted, beyond_repair=beyond_repair)
+        finding = finding_of(record, found)
+        return finding and {"address": format_address(state.address(record)), **finding}
+
+    staying = [each for each in state.records.values() if each.is_current and not plan.will_remove(each)]
+    typed = [(each, catalog.get(each.implementation)) for each in sorted(staying, key=state.address)]
+    reads = (remaining(each, type) for each, type in typed if type and type.service and is_compared(each, type))
+    plan.findings["drift"] = list(filter(None, await asyncio.gather(*reads)))
+
+
+async def _not_rewritten(drifted: Json, change: Change, around: ComparisonContext) -> Json:
+    assert change.record
+    assert change.desired
+    if not drifted:
+        return drifted
+    type, changed, props = change.desired.type, change.decision.changed, change.desired.props
+    rewritten = {*changed, *type.rewrites(changed, reveal(props))} if changed else set()
+    # A refresh changes nothing where the template now states the real value.
+    rewritten |= {
+        name for name, value in props.items() if reveal(value) != reveal(change.record.spec.properties.get(name))
+    }
+    left = {key: real for key, real in drifted.items() if rewritten.isdisjoint((key, key.removesuffix(BY_HAND)))}
+    # An update keeps some entries that were added by hand, such as rules, unless the template now has them too.
+    for key in drifted.keys() - left.keys() - changed:
+        if key.endswith(BY_HAND) and key.removesuffix(BY_HAND) in type.keeps_added:
+            ahead = await compare(change.record.as_updated_to(props), type, around) if is_known(props) else None
+            still = reveal((ahead.drifted if ahead else drifted).get(key, {})).get("added", ())
+            if added := [each for each in reveal(drifted[key]).get("added", ()) if each in still]:
+                left[key] = conceal({"added": added}) if has_secret(drifted[key]) else {"added": added}
+    return left
 
 
 async def _review(change: Change, overwriting: OverwriteCheck, problems: Problems | None) -> None:

@@ -29,6 +29,7 @@ from calor.server.expressions import Workers
 from calor.server.front import Front
 from calor.server.metrics import Metrics
 from calor.server.own_cloud import OwnCloud, require_own_stacks
+from calor.server.policies import InstallationWithPolicies, operators_rules
 from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.state_folder import claim, state_dir
@@ -57,7 +58,7 @@ async def assembled(
     config: Config, base_url: str, sandbox: bool, profile: str | None = None
 ) -> AsyncIterator[Assembly]:
     """Start the engine and build the application. On exit, operations stop where the next start can resume them."""
-    folder, served = state_dir(config, sandbox), None
+    folder, served, policies = state_dir(config, sandbox), None, operators_rules(config)
     async with AsyncExitStack() as opened:
         account = None if sandbox else service_account(config.keystone)
         is_node = bool(config.cluster.database)
@@ -82,7 +83,7 @@ async def assembled(
         workers = Workers(config.limits)
         opened.callback(workers.close)
         metrics = Metrics(lambda: orchestrator.busy)
-        installation = Installation(
+        installation = InstallationWithPolicies(
             store,
             installed(),
             runtime=Runtime(
@@ -93,6 +94,7 @@ async def assembled(
             is_unattended=config.server.answer_for_guests,
             admin_types=config.server.admin_types,
             fetch=fetcher.text,
+            policies=policies,
         )
         identity = Identity(
             account, installation.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url

@@ -76,6 +76,11 @@ class Fetch:
 
 
 @dataclass(frozen=True)
+class Policies:
+    paths: tuple[str, ...] = ()  # files and folders of rules in Rego, which bind every request
+
+
+@dataclass(frozen=True)
 class Calls:
     """How many calls one node may have in flight to each service."""
 
@@ -100,6 +105,7 @@ class Config:
     server: Server = field(default_factory=Server)
     keystone: Keystone = field(default_factory=Keystone)
     fetch: Fetch = field(default_factory=Fetch)
+    policy: Policies = field(default_factory=Policies)
     calls: Calls = field(default_factory=Calls)
     limits: Limits = field(default_factory=Limits)
     cluster: Cluster = field(default_factory=Cluster)

@@ -144,8 +144,13 @@ class _RemoteChange:
         self._backend, self._name, self._is_cancelled = backend, name, False
         given = asdict(request)
         abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")
+        policies = [{"cloud": backend.label, **each} for each in given.pop("policies")]
         self._body = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
+        self._body["policies"] = policies
         planned = backend.ask("/plans", self._body | {"save": save})
+        # An older server ignores the fields that it does not know, and so would pass over the policies.
+        if policies and "resources" not in planned["plan"]:
+            raise Refused(f"The server is older than this command line, calor {__version__}. Upgrade the server.")
         # If a stack's adoption is unfinished, deleting it only forgets its objects. Ask for that explicitly, or else an
         # adoption that finishes before the user approves would turn this request into a real deletion.
         self._body["abandon"] = planned["abandons"]

@@ -1,6 +1,9 @@
 """Stacks, resources and events as JSON that is safe to show."""
 
-from calor.model import Event, Stack, State, format_address, timestamp
+from calor.model import Event, Record, Stack, State, format_address, timestamp
+from calor.plan.security_rules import rules_of
+from calor.plan.shown_properties import ShownProperties, defaulted
+from calor.resources.catalog import installed
 from calor.template.values import Json, masked, reveal
 
 
@@ -23,8 +26,15 @@ def outputs(stack: Stack) -> Json:
     return {name: {**output, "value": reveal(output["value"])} for name, output in stack.outputs.items()}
 
 
+def _properties(record: Record, properties: ShownProperties) -> Json:
+    type, spec = installed().get(record.implementation), record.spec
+    shown = properties.of(type, spec.properties, spec.names, record.is_nested)
+    rules = rules_of(type, shown)
+    return {"properties": masked(shown), "defaulted": defaulted(type, spec.properties), "security_rules": masked(rules)}
+
+
 def stack_details(state: State) -> Json:
-    root = state.root
+    root, properties = state.root, ShownProperties(installed(), state)
     resources = [
         {
             "address": format_address(state.address(record)),
@@ -35,6 +45,7 @@ def stack_details(state: State) -> Json:
             "physical_id": record.shown_id,
             "nested": record.is_nested,
             "current": record.is_current,
+            **_properties(record, properties),
         }
         for record in sorted(state.records.values(), key=state.address)
     ]

@@ -61,7 +61,8 @@ def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
         ],
     }
     assert [calor(f"{command} NAME -f json").json for command in ("show", "events", "history")] == before
-    assert calor.is_settled()
+    planned = calor("plan NAME -t t.yaml -f json --exit-code", expect=6).json
+    assert (planned["changes"], planned["drift"]) == ([], report["resources"])
 
     assert re.search(
         f"To repair it: calor up {calor.name} (--sandbox|--remote --os-cloud calor) --existing --refresh", text

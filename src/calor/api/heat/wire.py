@@ -6,7 +6,7 @@ from calor.api.call import ApiCall
 from calor.model import Event, Stack, State, timestamp
 from calor.model.state import StoredParameter
 from calor.service import views
-from calor.service.disclosure import of_stack
+from calor.service.disclosure import of_resources, of_stack
 from calor.service.queries import Resource
 from calor.template.values import Json, Value
 
@@ -50,8 +50,9 @@ def stack_details(call: ApiCall, stack: Stack) -> Json:
 
 
 def native_details(state: State) -> Json:
-    """A stack's details for calor's own routes, with parameters and outputs marked as sensitive."""
+    """A stack's details for calor's own routes, with parameters, properties and outputs marked as sensitive."""
     details = views.stack_details(state)
+    details["resources"] = of_resources(state.root, details["resources"])
     return details | {part: of_stack(state.root.id, details[part]) for part in ("parameters", "outputs")}
 
 

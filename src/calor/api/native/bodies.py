@@ -52,6 +52,15 @@ class StackRequest(TypedDict, total=False):
     forgets: list[str]
     saved: Json | None
     adopt: Json | None
+    drift: Literal["always", "if-unchanged", "never"]
+
+
+class Policies(TypedDict, total=False):
+    """Rules in Rego that are compiled together. `modules` has each file's text, keyed by its name."""
+
+    modules: Required[dict[str, str]]
+    data: Json
+    cloud: str
 
 
 class _Change(TypedDict, total=False):
@@ -59,7 +68,8 @@ class _Change(TypedDict, total=False):
     request: Required[StackRequest | None]  # null deletes the stack
     abandon: bool
     force: bool
-    ignore: list[Literal["over-quota", "in-use", "needs-admin"]]
+    ignore: list[Literal["over-quota", "in-use", "needs-admin", "already-exists"]]
+    policies: Annotated[list[Policies], Meta(max_length=8)]
     unprotect: list[str]
 
 

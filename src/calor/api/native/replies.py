@@ -31,6 +31,38 @@ class CheckResult(TypedDict):
     diagnostics: list[Diagnostic]
 
 
+class SecurityRule(TypedDict):
+    """It also has the fields of a Neutron rule."""
+
+    path: list[str | int]
+    text: str
+    known: bool
+
+
+class RuleChanges(TypedDict):
+    added: list[SecurityRule]
+    removed: list[SecurityRule]
+
+
+class PlannedResource(TypedDict):
+    address: str
+    type: str
+    declared_type: str
+    action: str
+    certain: bool
+    harm: Harm
+    forgets: bool
+    nested: bool
+    external: bool
+    sample: bool
+    physical_id: str | None
+    id: str | None
+    before: Json | None
+    after: Json | None
+    unknown: list[str]
+    security_rules: list[SecurityRule]
+
+
 class PlannedChange(TypedDict):
     address: str
     type: str
@@ -38,6 +70,9 @@ class PlannedChange(TypedDict):
     harm: Harm
     forgets: bool
     loses: str | None
+    disposable: bool
+    new_properties: Json
+    security_rules: RuleChanges
     certain: bool
     nested: bool
     physical_id: str | None
@@ -71,6 +106,10 @@ class Plan(TypedDict):
     counts: dict[str, int]
     parameters: list[Json]
     changes: list[PlannedChange]
+    resources: list[PlannedResource]
+    tags: list[str]
+    ignored: list[str]
+    drift: "list[DriftedResource] | None"
     moves: list[Move]
     imports: list[Import]
     protection: Protection
@@ -117,6 +156,9 @@ class ResourceState(TypedDict):
     physical_id: str | None
     nested: bool
     current: bool
+    properties: Json
+    defaulted: list[str]
+    security_rules: list[SecurityRule]
 
 
 class ParameterValue(TypedDict):
@@ -296,3 +338,16 @@ class Timeline(TypedDict):
     operations: list[OperationHeading]
     steps: list[TimedStep]
     critical_path: list[str]
+
+
+class DeployedTemplate(TypedDict):
+    stack: str
+    address: str
+    status: str
+    complete: bool
+    masked: bool
+    name: str | None
+    text: str
+    template: Json
+    environment: Json
+    files: dict[str, str]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from calor.api import access
 from calor.api.call import ApiCall
 from calor.api.native.stacks import named
 from calor.cloud.client import Cloud
 from calor.service.disclosure import Sensitive, of_stack
-from calor.service.reports import REPORTS
+from calor.service.reports import REPORTS, template
 from calor.service.reports.subject import Subject
 from calor.template.values import Json, Secret
 
@@ -15,6 +16,8 @@ _WITHOUT_VALUES = ("graph", "timeline")
 
 
 async def report(call: ApiCall, kind: str) -> Json | Sensitive:
+    if kind == "template" and template.is_as_written(call.query):
+        access.require(call.caller, access.Role.MEMBER)
     root = await call.blocking(lambda: named(call))
 
     async def login() -> Cloud:

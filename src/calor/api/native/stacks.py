@@ -15,7 +15,7 @@ from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
 from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
-from calor.model import IN_PROGRESS, Stack, format_address
+from calor.model import IN_PROGRESS, RuleSet, Stack, format_address
 from calor.service import views
 from calor.service.checking import check_online
 from calor.service.queries import outputs_of
@@ -49,11 +49,12 @@ def _layers(given: Json) -> tuple[SourceDocument, ...]:
     )
 
 
-def _request(given: Json, waivers: Waivers) -> CreateOrUpdate:
+def _request(given: Json, waivers: Waivers, policies: list[RuleSet]) -> CreateOrUpdate:
     settings = {key: given[key] for key in _SETTINGS if key in given}
     adopt = None if given.get("adopt") is None else TAKEOVER.parse(json.dumps(given["adopt"]).encode())
     template = _template(given["template"]) if given.get("template") else None
-    return CreateOrUpdate(template, given.get("files"), _layers(given), adopt=adopt, waivers=waivers, **settings)
+    settings |= {"adopt": adopt, "waivers": waivers, "policies": policies, "drift": given.get("drift", "always")}
+    return CreateOrUpdate(template, given.get("files"), _layers(given), **settings)
 
 
 def _roots(call: ApiCall) -> list[Stack]:
@@ -79,9 +80,13 @@ async def _change_request(call: ApiCall) -> ChangeRequest:
     if (given is None or given.get("existing")) and await call.pipeline.find(name) is None:
         raise await call.blocking(lambda: _missing(call, name))
     waivers = Waivers(body.get("ignore", ()), body.get("unprotect", ()))
+    policies = [
+        RuleSet(modules=each["modules"], data=each.get("data", {}), cloud=each.get("cloud", ""))
+        for each in body.get("policies", ())
+    ]
     if given is None:
-        return ChangeRequest(name, Deletion(body.get("abandon", False), waivers, body.get("force", False)))
-    return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers)))
+        return ChangeRequest(name, Deletion(body.get("abandon", False), waivers, body.get("force", False), policies))
+    return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers, policies)))
 
 
 async def check(call: ApiCall) -> Json:

@@ -10,7 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_CHECKS = ("over-quota", "in-use", "needs-admin")
+_CHECKS = ("over-quota", "in-use", "needs-admin", "already-exists")
+_LEVELS = ("harmless", "overriding", "interrupting", "destroys-data")
 # Every command that changes a stack gets all these defaults, so shared code can read a flag that a command lacks.
 _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
@@ -92,16 +93,32 @@ def add_change_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     add("--forget", dest="forgets", metavar="ADDRESS", action="append", help="as `calor forget`")
     add("--revision", metavar="REVISION", type=_revision, help="as `calor rollback`: a number, or `previous`")
     add("--out", metavar="FILE", help="save the plan, for `up --plan`")
-    add_exit_code(plan, "would change")
+    add_exit_code(plan, "would change, or has drifted")
     up.add_argument("--plan", metavar="FILE", help="do what this saved plan shows, or less, without asking")
     down.add_argument("--force", action="store_true", help="end the stack even if objects stay, and list them")
     down.add_argument("--abandon", action="store_true", help="only forget the stack, and leave its objects as they are")
     for each in (up, down, rollback, importing, forget):
         each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
+        said = f"approve up to this harm and refuse any more, without asking: {', '.join(_LEVELS)}"
+        each.add_argument("--allow", metavar="LEVEL", choices=_LEVELS, help=said)
+    for each in (plan, up, rollback, importing, forget):
+        each.add_argument("--skip-drift", action="store_true", help="do not read the objects that would not change")
     for each in (plan, up, down, rollback, importing, forget):
+        said = "refuse a plan that these rules deny: a Rego file, or a folder; repeatable"
+        each.add_argument("--policy", metavar="PATH", action="append", default=[], help=said)
         _add_waivers(each)
         add_listening(each)
         each.set_defaults(**{name: value for name, value in _DEFAULTS.items() if each.get_default(name) is None})
+    _add_template_command(command("template", "print the template that a stack has now"))
+
+
+def _add_template_command(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("address", metavar="ADDRESS", nargs="?", help="a nested stack or a group, to print its template instead")
+    add("--as-written", action="store_true", help="do not mask the secrets that are written in templates")
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--file", metavar="NAME", help="print this nested template or other file; the end of its path is enough")
+    add("--environment", dest="of_environment", action="store_true", help="print the merged environment")
 
 
 def change_mistake(args: argparse.Namespace) -> str | None:
@@ -109,6 +126,8 @@ def change_mistake(args: argparse.Namespace) -> str | None:
         return None
     if "" in (args.plan, getattr(args, "out", None)):
         return "The plan's file name is empty"
+    if args.refresh and args.skip_drift:
+        return "--refresh repairs drift, so it cannot go with --skip-drift"
     if args.plan:
         is_given = (vars(args)[name] != unsaid for name, unsaid in _DEFAULTS.items() if name != "plan")
         if any(is_given) or args.ignore or args.unprotect:

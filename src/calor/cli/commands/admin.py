@@ -24,6 +24,7 @@ from calor.runtime import Runtime
 from calor.server import registration
 from calor.server.account import service_account
 from calor.server.own_cloud import OwnCloud
+from calor.server.policies import operators_rules
 from calor.server.state_folder import claim, state_dir
 from calor.server.tls import check_tls
 from calor.store import purging, upkeep
@@ -34,11 +35,14 @@ from calor.store.store import Store
 def check(args: Namespace, terminal: Terminal) -> None:
     config = read_config(args)
     check_tls(config.server)
+    rules = operators_rules(config)
     folder = state_dir(config, args.sandbox).absolute()
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise StoreError(f"Cannot keep the state in {folder}: {nearest} is not a folder that this user can write to")
     found = [f"The settings are valid. State is kept in {'PostgreSQL' if config.cluster.database else folder}."]
+    if rules:
+        found += [f"The policies compile: {', '.join(rules['modules'])}."]
     if config.cluster.database and not args.offline:
         from calor.store.postgres import may_lose_commits
 

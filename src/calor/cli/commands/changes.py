@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from calor.changes.errors import Refused
-from calor.changes.request import CreateOrUpdate, Deletion, Waivers
+from calor.changes.request import CreateOrUpdate, Deletion, DriftCheck, Waivers
+from calor.cli.approving import require_approval
 from calor.cli.arguments import UsageError
 from calor.cli.backends import open_backend
 from calor.cli.exits import CommandError, Exit
-from calor.cli.review import read_inputs, review
+from calor.cli.review import read_inputs, read_policies, review
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Terminal
 from calor.cli.views import stacks
@@ -22,17 +24,12 @@ from calor.cli.views.progress import Quiet, watching
 from calor.service.backend import PendingChange
 from calor.template.values import Json
 
-_QUESTIONS = {
-    "destroys data": "destroy data",
-    "interrupting": "interrupt service",
-    "overriding": "overwrite changes made by hand",
-}
-
 
 def plan(args: Namespace, terminal: Terminal) -> None:
     inputs = read_inputs(args, terminal)
+    request = _with_checks(inputs.request(), "always", args, terminal)
     with open_backend(args) as backend:
-        found = backend.plan(args.name, inputs.request(), save=bool(args.out))
+        found = backend.plan(args.name, request, save=bool(args.out))
     try:
         found["diagnostics"] = review(inputs, found["diagnostics"], terminal)
     except CommandError as error:
@@ -49,15 +46,22 @@ def plan(args: Namespace, terminal: Terminal) -> None:
         terminal.result(found, [*plan_lines(found), *how])
     if args.exit_code and found["has_changes"]:
         terminal.exit_code = Exit.DIFFERS
+    elif args.exit_code and found["drift"]:  # An object that could not be read must not count as unchanged.
+        terminal.exit_code = Exit.UNAVAILABLE
+
+
+def _with_checks(request: CreateOrUpdate, drift: DriftCheck, args: Namespace, terminal: Terminal) -> CreateOrUpdate:
+    return replace(request, policies=read_policies(args, terminal), drift="never" if args.skip_drift else drift)
 
 
 def up(args: Namespace, terminal: Terminal) -> None:
     """Run `up`, and also `rollback`, `import` and `forget`, which are updates too."""
     inputs = read_inputs(args, terminal)
     request = CreateOrUpdate(saved=_read_plan(args.plan)) if args.plan else inputs.request()
+    request = _with_checks(request, "if-unchanged", args, terminal)
     with open_backend(args) as backend, backend.change(args.name, request) as change:
         plan = {**change.plan, "diagnostics": review(inputs, change.plan["diagnostics"], terminal)}
-        _carry_out(change, plan, args, terminal, is_approved=args.yes or bool(args.plan))
+        _carry_out(change, plan, args, terminal)
 
 
 def _read_plan(path: str) -> Json:
@@ -73,30 +77,16 @@ def _read_plan(path: str) -> Json:
 
 
 def down(args: Namespace, terminal: Terminal) -> None:
-    deletion = Deletion(args.abandon, Waivers(args.ignore, args.unprotect), args.force)
+    deletion = Deletion(args.abandon, Waivers(args.ignore, args.unprotect), args.force, read_policies(args, terminal))
     with open_backend(args) as backend, backend.change(args.name, deletion) as change:
         review(None, change.plan["diagnostics"], terminal)
-        _carry_out(change, change.plan, args, terminal, is_approved=args.yes)
+        _carry_out(change, change.plan, args, terminal)
 
 
-def _approve(plan: Json, terminal: Terminal) -> None:
-    harm = _QUESTIONS[plan["harm"]]
-    if plan["harm"] == "overriding" and plan["protection"]["lifted"]:
-        harm = "lift protection"
-    if not terminal.can_ask:
-        message = f"This plan can {harm}, and there is no terminal to ask on. Add --yes to go ahead."
-        raise CommandError(Exit.REFUSED, "not-approved", message, plan=plan)
-    if terminal.as_json or not terminal.out.is_terminal:
-        terminal.err.lines([*plan_lines(plan), []])  # The plan has not been shown on this terminal yet.
-    if not terminal.agrees(f"This can {harm} in {plan['cloud']}. Go ahead?"):
-        raise CommandError(Exit.REFUSED, "not-approved", "Not approved; nothing was changed.", plan=plan)
-
-
-def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal, is_approved: bool) -> None:
+def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal) -> None:
     if not terminal.as_json:
         terminal.out.lines([*plan_lines(plan), []])
-    if asks := not is_approved and plan["harm"] != "harmless":
-        _approve(plan, terminal)
+    asks = require_approval(plan, args, terminal)
     progress = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out)
     stack = run_change(change, progress, plan["action"].upper(), args, terminal, at_once=not asks, plan=plan)
     terminal.result({"plan": plan, "stack": stack}, stacks.outcome_lines(stack))

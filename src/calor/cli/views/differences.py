@@ -7,33 +7,17 @@ import json
 from collections.abc import Iterator
 
 from calor.cli.terminal import Line, Styled, counted
-from calor.cli.views.stacks import as_written
-from calor.template.values import MASK, UNKNOWN_MARK, Value
+from calor.cli.views.properties import INLINE_COLUMNS, formatted, is_unknown, shortened
+from calor.template.values import MASK, Value
 
-_INLINE_COLUMNS = 90
 _DIFF_LINES = 24
 _DIFF_COLUMNS = 110
 
 
-def _is_unknown(value: Value) -> bool:
-    return isinstance(value, str) and value.startswith(UNKNOWN_MARK)
-
-
-def _formatted(value: Value) -> str:
-    return str(value) if _is_unknown(value) else as_written(value)
-
-
-def shortened(value: Value) -> str:
-    text = _formatted(value)
-    if len(text) <= _INLINE_COLUMNS or _is_unknown(value):
-        return text
-    return f"{text[: _INLINE_COLUMNS - 25]}... ({len(text):,} characters)"
-
-
 def difference_lines(indent: str, name: str, old: Value, new: Value, remark: Styled) -> Iterator[Line]:
     after: Line = ["  ", remark] if remark.text else []
-    is_comparable = old != new and not any(each in (None, MASK) or _is_unknown(each) for each in (old, new))
-    is_long = len(_formatted(old) + _formatted(new)) > _INLINE_COLUMNS
+    is_comparable = old != new and not any(each in (None, MASK) or is_unknown(each) for each in (old, new))
+    is_long = len(formatted(old) + formatted(new)) > INLINE_COLUMNS
     diff = _diff(_as_lines(old), _as_lines(new)) if is_comparable and is_long else []
     if not diff:
         yield [indent, f"{name}: {shortened(old)} → {shortened(new)}", *after]

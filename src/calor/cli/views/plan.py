@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from calor.cli.terminal import Line, Styled, padded, table, width
+from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.cli.views.diagnostics import nearby
-from calor.cli.views.differences import difference_lines, shortened
+from calor.cli.views.differences import difference_lines
+from calor.cli.views.drift import can_be_repaired, finding_lines, tally
+from calor.cli.views.folding import Row, folded
+from calor.cli.views.properties import property_lines, rule_lines, shortened, without_rules
 from calor.cli.views.quota import quota_lines, remembered_lines, unchecked_lines
 from calor.template.values import Json
 
@@ -23,11 +23,10 @@ _ACTIONS = {
 }
 _HARMS = {"harmless": "dim", "overriding": "yellow", "interrupting": "yellow", "destroys data": "red"}
 _MOST_BATCHES = 24
-_FOLD_FROM = 4
 _DETAIL = " " * 6
-_NUMBER = r"(0|[1-9][0-9]{0,8})"
-# A group member's index, or else the last number in a name.
-_NUMBERED = re.compile(rf"(.*/){_NUMBER}(/.*|)"), re.compile(rf"(.*[^0-9]){_NUMBER}([^0-9]*)")
+_MOST_DRIFTED = 50
+# New resources share a row even if their properties differ, as those that use their index do.
+_MAY_DIFFER = ("physical_id", "after", "new_properties", "security_rules")
 
 
 def plan_lines(plan: Json) -> Iterator[Line]:
@@ -37,20 +36,24 @@ def plan_lines(plan: Json) -> Iterator[Line]:
     yield from summary_lines(plan)
 
 
-def body_lines(plan: Json) -> Iterator[Line]:
+def body_lines(plan: Json, is_brief: bool = False) -> Iterator[Line]:
+    """`is_brief` leaves out the properties of new resources, other than their firewall rules."""
     if plan["parameters"]:
         yield from ([], ["Parameters"])
-        for address, parameter in _folded(plan["parameters"], "stack"):
-            yield from _parameter_lines(address, parameter)
+        for row in folded(plan["parameters"], "stack"):
+            yield from _parameter_lines(row.label, row.first)
     if others := list(_other_lines(plan)):
         yield from ([], ["Stack"], *others)
     if kept := list(_kept_lines(plan)):
         yield from ([], ["Objects that are kept"], *kept)
-    if rows := _folded(_with_inner_harm(plan["changes"]), "address"):
+    if rows := folded(
+        _with_samples_rules(_with_inner_harm(plan["changes"]), plan["resources"]), "address", _MAY_DIFFER
+    ):
         yield from ([], ["Resources"])
-        verbs, addresses, types = zip(*((_verb(each), address, each["type"]) for address, each in rows), strict=True)
+        verbs, addresses, types = zip(*((_verb(row.first), row.label, row.first["type"]) for row in rows), strict=True)
         widths = [min(max(map(width, column)), 48) for column in (verbs, addresses, types)]
-        for address, change in rows:
+        for row in rows:
+            address, change = row.label, row.first
             sign, colour = _ACTIONS[shown_action(change)]
             yield [
                 Styled(f"  {sign} {padded(_verb(change), widths[0])}  ", colour),
@@ -58,10 +61,31 @@ def body_lines(plan: Json) -> Iterator[Line]:
                 f"{padded(change['type'], widths[2])}  ",
                 Styled(change["harm"], _HARMS[change["harm"]]),
             ]
-            yield from _detail_lines(change)
+            yield from _detail_lines(row, is_brief, shows_rules=plan["action"] != "delete")
+    yield from _drift_lines(plan["drift"] or ())
     yield from remembered_lines(plan)
     yield from quota_lines(plan)
     yield from unchecked_lines(plan)
+
+
+def _with_samples_rules(changes: list[Json], resources: Sequence[Json]) -> list[Json]:
+    """Give each nested stack that is planned later the firewall rules that it is expected to hold."""
+    samples = [each for each in resources if each["sample"] and each["security_rules"]]
+    for change in (each for each in changes if each["deferred"]):
+        inside = (each for each in samples if each["address"].startswith(f"{change['address']}/"))
+        change["expected_rules"] = list(dict.fromkeys(one["text"] for each in inside for one in each["security_rules"]))
+    return changes
+
+
+def _drift_lines(found: Sequence[Json]) -> Iterator[Line]:
+    if not found:
+        return
+    yield from ([], ["Drift, which this plan leaves as it is (recorded → actual)"])
+    yield from finding_lines(sorted(found, key=lambda each: each["state"] != "gone")[:_MOST_DRIFTED])
+    if left := len(found[_MOST_DRIFTED:]):
+        yield [Styled(f"  ... and {left:,} more; `calor drift` shows them all", "dim")]
+    if can_be_repaired(found):
+        yield ["  To repair it, add --refresh."]
 
 
 def _other_lines(plan: Json) -> Iterator[Line]:
@@ -71,7 +95,7 @@ def _other_lines(plan: Json) -> Iterator[Line]:
         yield ["  outputs that are added, removed or rewritten: ", ", ".join(plan["outputs"])]
     for key, label, colour in (("added", "becomes protected", "green"), ("lifted", "loses its protection", "yellow")):
         marked = [{"address": address} for address in plan["protection"][key]]
-        for address, _ in _folded(marked, "address"):
+        for address, _ in folded(marked, "address"):
             yield ["  ", Styled(f"{address or 'the stack'} {label}", colour)]
 
 
@@ -100,32 +124,6 @@ def _verb(change: Json) -> str:
     return ("" if change["certain"] else "may ") + shown_action(change)
 
 
-def _folded(items: Sequence[Json], field: str) -> list[tuple[str, Json]]:
-    """Merge numbered resources that have identical changes into one row, such as `web/{0..49}/server`."""
-    alike: dict[tuple[str, str, str], list[tuple[int, Json]]] = {}
-    for item in items:
-        found = next(filter(None, (pattern.fullmatch(item[field]) for pattern in _NUMBERED)), None)
-        before, number, after = found.groups() if found else (item[field], "-1", "")
-        rest = {key: value for key, value in item.items() if key not in (field, "physical_id", "after")}
-        # A change may mention another resource of the same group member, such as `web/3/port`. Replace the number with
-        # `*`, or no two members' changes would compare equal.
-        described = json.dumps(rest).replace(f"`{before}{number}/", f"`{before}*/")
-        alike.setdefault((before, after, described), []).append((int(number), item))
-    rows: dict[int, tuple[str, Json]] = {}
-    for (before, after, described), members in alike.items():
-        numbers = sorted({number for number, _ in members})
-        if len(numbers) == len(members) >= _FOLD_FROM:
-            rows[id(members[0][1])] = f"{before}{{{_ranges(numbers)}}}{after}", json.loads(described)
-        else:
-            rows.update({id(item): (item[field], item) for _, item in members})
-    return [rows[id(item)] for item in items if id(item) in rows]
-
-
-def _ranges(numbers: Sequence[int]) -> str:
-    runs = ([number for _, number in run] for _, run in itertools.groupby(enumerate(numbers), lambda p: p[1] - p[0]))
-    return ",".join(f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-
 def _parameter_lines(stack: str, parameter: Json) -> Iterator[Line]:
     name, origin, old_origin = parameter["name"], parameter["origin"], parameter["old_origin"]
     label = f"{name} of {stack}" if stack else name
@@ -141,19 +139,29 @@ def _parameter_lines(stack: str, parameter: Json) -> Iterator[Line]:
         yield from difference_lines("  ", label, parameter["old"], parameter["new"], remark)
 
 
-def _detail_lines(change: Json) -> Iterator[Line]:
+def _detail_lines(row: Row, is_brief: bool, shows_rules: bool) -> Iterator[Line]:
+    change = row.first
     if change["reason"]:
         yield [_DETAIL, change["reason"]]
-    for cause in change["properties"]:
-        forces = cause["replaces"] and ("forces replacement" if cause["certain"] else "may force replacement")
-        remark = Styled("; ".join(filter(None, (forces, cause["how"]))), "yellow" if forces else "dim")
-        yield from difference_lines(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
+    yield from _cause_lines(change)
+    if change["action"] == "create" and not is_brief:
+        members = row.members.items()
+        given = {n: without_rules(each["new_properties"], each["security_rules"]["added"]) for n, each in members}
+        yield from property_lines(_DETAIL, given)
+    if shows_rules:
+        for key, sign, colour in (("removed", "- ", "red"), ("added", "+ ", "green")):
+            rules = {number: each["security_rules"][key] for number, each in row.members.items()}
+            yield from rule_lines(_DETAIL, sign, colour, rules)
+    if change["disposable"]:
+        yield [_DETAIL, Styled("is marked as holding nothing worth keeping", "dim")]
     if change["loses"]:
         yield [_DETAIL, Styled(f"{'loses' if change['certain'] else 'may lose'} {change['loses']}", "red")]
     if change["metadata"]:
         yield [_DETAIL, "its metadata changes" if change["certain"] else "its metadata may change"]
     if change["deferred"]:
         yield [_DETAIL, f"what it holds is planned later, once we have {change['deferred']}"]
+        for text in change["expected_rules"]:
+            yield [_DETAIL, Styled(f"may add rule: {text}", "green")]
     batches = change["batches"]
     for number, batch in enumerate(batches[:_MOST_BATCHES], 1):
         yield [_DETAIL, Styled(f"batch {number} of {len(batches)}", "cyan"), f": {', '.join(batch)}"]
@@ -163,14 +171,44 @@ def _detail_lines(change: Json) -> Iterator[Line]:
         yield [_DETAIL, Styled("note", "cyan"), f": {note}"]
 
 
+def _cause_lines(change: Json) -> Iterator[Line]:
+    # The rules' own lines say what changes in the list that holds them.
+    lists = {name for rules in change["security_rules"].values() for rule in rules for name in rule["path"][:1]}
+    for cause in change["properties"]:
+        forces = cause["replaces"] and ("forces replacement" if cause["certain"] else "may force replacement")
+        remark = Styled("; ".join(filter(None, (forces, cause["how"]))), "yellow" if forces else "dim")
+        if cause["name"] not in lists:
+            yield from difference_lines(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
+        elif remark.text:
+            yield [_DETAIL, f"{cause['name']}:  ", remark]
+
+
 def summary_lines(plan: Json) -> Iterator[Line]:
+    yield from _change_summary(plan)
+    if plan["drift"]:
+        yield [Styled(f"Drift: {tally(plan['drift'])}.", "yellow")]
+    if plan.get("existing_objects"):
+        yield [Styled(f"Already in the project: {counted(len(plan['existing_objects']), 'object')}.", "yellow")]
+    if plan.get("policies"):
+        yield [f"It passes the rules in {counted(len(plan['policies']), 'policy file')}."]
+
+
+def _nothing_to_do(plan: Json) -> str:
+    """The summary of a plan that changes no resource. Only one that has seen the objects says "No changes"."""
+    if plan["action"] != "update":
+        return "No resource changes."
+    if plan["drift"] is None:
+        return "This plan changes no resource. The cloud was not read."
+    if plan["drift"]:
+        return "This plan changes no resource."
+    return "No resource changes." if plan["has_changes"] else "No changes."
+
+
+def _change_summary(plan: Json) -> Iterator[Line]:
     changes, kept = plan["changes"], plan["counts"]["keep"]
     edits = [f"{len(plan[key]):,} to {key[:-1]}" for key in ("moves", "imports") if plan[key]]
     if not changes:
-        is_same = plan["action"] == "update" and not plan["has_changes"]
-        yield [
-            f"{', '.join(edits)}. No object changes." if edits else "No changes." if is_same else "No resource changes."
-        ]
+        yield [f"{', '.join(edits)}. No object changes." if edits else _nothing_to_do(plan)]
         return
     # If the changes inside a nested stack are listed, count those, and do not count the nested stack as well.
     holders = {change["address"].rpartition("/")[0] for change in changes}

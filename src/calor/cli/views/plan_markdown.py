@@ -24,10 +24,19 @@ def plan_markdown(plan: Json) -> str:
         parts.append("\n".join(["> [!CAUTION]", "> This can destroy data:", *listed, *more]))
     if plan["diagnostics"]:
         parts.append(_fenced(_texts(diagnostic_lines(plan["diagnostics"])), "text", _MOST_DIAGNOSTICS))
-    # GitHub colours a line of a diff block by the sign in its first column.
-    if body := [re.sub(r"^  ([-+!~>] )", r"\1  ", line) for line in _texts(body_lines(plan))]:
-        parts.append(_fenced(body, "diff", _MOST_BODY))
+    body = _texts(body_lines(plan))
+    if (
+        sum(len(line) + 2 for line in body) > _MOST_BODY
+    ):  # Changes and rules matter more than new resources' properties.
+        body = _texts(body_lines(plan, is_brief=True))
+    if body:
+        parts.append(_fenced(list(map(_signed, body)), "diff", _MOST_BODY))
     return "\n\n".join(parts) + "\n"
+
+
+def _signed(line: str) -> str:
+    """GitHub colours a line of a diff block by the sign in its first column."""
+    return re.sub(r"^( +)([-+] )(?=rule: )", r"\2\1", re.sub(r"^  ([-+!~>] )", r"\1  ", line))
 
 
 def _texts(lines: Iterable[Line]) -> list[str]:

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from calor.cli.terminal import Line, Styled, table, text_lines
 from calor.cli.views.diagnostics import nearby
+from calor.cli.views.folding import folded
+from calor.cli.views.properties import property_lines, rule_lines, without_rules
 from calor.template.values import MASK, Json, Value
-
-
-def as_written(value: Value) -> str:
-    """Format a value for a comparison, with quotes around strings."""
-    return "(not set)" if value is None else MASK if value == MASK else json.dumps(value, ensure_ascii=False)
 
 
 def as_text(value: Value) -> str:
@@ -71,7 +68,21 @@ def detail_lines(stack: Json) -> Iterator[Line]:
     if stack["resources"]:
         yield from ([], _heading("Resources"))
         yield from table([_resource_row(each) for each in stack["resources"]], "  ")
+    if properties := list(_property_section(stack["resources"])):
+        yield from ([], _heading("Properties"), *properties)
     yield from _output_section(stack)
+
+
+def _property_section(resources: Sequence[Json]) -> Iterator[Line]:
+    items = []
+    for each in (each for each in resources if each["current"]):
+        stated = {name: value for name, value in each["properties"].items() if name not in each["defaulted"]}
+        shown = {"properties": without_rules(stated, each["security_rules"]), "rules": each["security_rules"]}
+        items += [{"address": each["address"], "type": each["type"], **shown}] * any(shown.values())
+    for label, members in folded(items, "address", ("properties", "rules")):
+        yield ["  ", label]
+        yield from property_lines("    ", {number: each["properties"] for number, each in members.items()})
+        yield from rule_lines("    ", "", "", {number: each["rules"] for number, each in members.items()})
 
 
 def _resource_row(resource: Json) -> Line:

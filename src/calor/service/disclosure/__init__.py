@@ -4,7 +4,7 @@ Code that builds a reply wraps each part that may hold a secret in `Sensitive`. 
 until `api.access` has chosen the members' form or the readers' form.
 """
 
-from calor.service.disclosure.sensitive import Sensitive, of_properties, of_sources, of_stack
+from calor.service.disclosure.sensitive import Sensitive, of_properties, of_resources, of_sources, of_stack
 from calor.service.disclosure.view import ReadersView
 
-__all__ = ["ReadersView", "Sensitive", "of_properties", "of_sources", "of_stack"]
+__all__ = ["ReadersView", "Sensitive", "of_properties", "of_resources", "of_sources", "of_stack"]

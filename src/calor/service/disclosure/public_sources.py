@@ -118,9 +118,9 @@ class PublicSources(Sources):
 
     @cached_property
     def files(self) -> Json:
-        return {name: self._file(text) for name, text in self._whole.files.items()}
+        return {name: self.file(text) for name, text in self._whole.files.items()}
 
-    def _file(self, text: str) -> str:
+    def file(self, text: str) -> str:
         mask = self._secrets.redacted_source
         data = self.parsed(text) if any(key in text for key in (*VERSION_KEYS, "parameter", "event_sinks")) else {}
         if not data:

@@ -29,6 +29,11 @@ def of_properties(stack: Stack, properties: Json) -> Sensitive:
     return Sensitive(lambda: masked(properties), lambda view: view.properties(stack, properties))
 
 
+def of_resources(root: Stack, resources: list[Json]) -> Sensitive:
+    """Wrap the resources of `views.stack_details`, whose properties may repeat a secret without its mark."""
+    return Sensitive(lambda: resources, lambda view: view.resources(root, resources))
+
+
 def of_sources(root_id: str, sources: Sources, part: Callable[[Sources], Value]) -> Sensitive:
     """Wrap the part of a stack's sources that `part` selects, such as its template. This blocks."""
     whole = part(sources)

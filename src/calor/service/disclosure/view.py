@@ -31,6 +31,18 @@ class ReadersView:
     def properties(self, stack: Stack, given: Json) -> Value:
         return self.sources(stack.root_id, Sources.of(self._installation, stack)).properties(masked(given))
 
+    def resources(self, root: Stack, resources: list[Json]) -> list[Json]:
+        """Mask the properties and rules of the resources in `views.stack_details`."""
+        sources = self.sources(root.id, Sources.of(self._installation, root))
+
+        def shown(resource: Json) -> Json:
+            properties = sources.properties(resource["properties"])
+            # A rule's text repeats its properties, so if any of those had to be masked, the text may give it away.
+            rules = resource["security_rules"] if properties == resource["properties"] else []
+            return resource | {"properties": properties, "security_rules": rules}
+
+        return list(map(shown, resources))
+
     def config(self, item: Software | Record) -> Json:
         """Return a masked config. For a deployment's record, that is the config that its server receives."""
         if isinstance(item, Software):

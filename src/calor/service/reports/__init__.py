@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 
-from calor.service.reports import drift, graph, history, timeline, why
+from calor.service.reports import drift, graph, history, template, timeline, why
 from calor.service.reports.subject import Subject
 from calor.template.values import Json
 
@@ -10,6 +10,7 @@ REPORTS: dict[str, Callable[[Subject], Coroutine[None, None, Json]]] = {
     "drift": drift.report,
     "graph": graph.report,
     "history": history.report,
+    "template": template.report,
     "timeline": timeline.report,
     "why": why.report,
 }

@@ -16,7 +16,7 @@ from calor.cli.commands.schema.values import (
     value_definitions,
 )
 from calor.cli.terminal import Terminal
-from calor.plan.annotations import MOVED_FROM, PROTECT
+from calor.plan.annotations import DISPOSABLE, MOVED_FROM, PROTECT
 from calor.resources.catalog import installed
 from calor.template.constraints import AllowedValues
 from calor.template.formats import FORMATS, OBJECT_KINDS
@@ -114,6 +114,7 @@ def _resource() -> Json:
     marks = {
         PROTECT: Prop("boolean", "Refuse any plan that would delete, replace or rebuild it."),
         MOVED_FROM: Prop("string", "Its former name or address. The object that had it is kept."),
+        DISPOSABLE: Prop("boolean", "It holds nothing worth keeping, so replacing or deleting it only interrupts."),
     }
     policies = AllowedValues(sorted(NEWEST.deletion_policies))
     keys = {

@@ -23,12 +23,21 @@ function withInnerHarm(changes) {
 /** Merges numbered resources that have identical changes into one card. The worst harm comes first. */
 function folded(changes) {
   const pattern = (address) => address.replace(/\d+/g, "*");
-  const likeness = ({ address, physical_id, after, ...rest }) => {
+  const likeness = ({ address, physical_id, after, new_properties, ...rest }) => {
     const own = address.slice(0, address.lastIndexOf("/") + 1);
     return pattern(address) + (own ? JSON.stringify(rest).replaceAll(`\`${own}`, "`") : JSON.stringify(rest));
   };
   const groups = [...Map.groupBy(changes, likeness).values()];
-  const shared = (alike) => ({ ...alike[0], address: pattern(alike[0].address), members: alike.map((each) => each.address) });
+  const common = (alike) => Object.entries(alike[0].new_properties).map(([name, value]) => {
+    const isSame = alike.every((each) => JSON.stringify(each.new_properties[name]) === JSON.stringify(value));
+    return [name, isSame ? value : "(differs among them)"];
+  });
+  const shared = (alike) => ({
+    ...alike[0],
+    address: pattern(alike[0].address),
+    members: alike.map((each) => each.address),
+    new_properties: Object.fromEntries(common(alike)),
+  });
   return groups.flatMap((alike) => (alike.length >= FOLD_FROM ? shared(alike) : alike)).sort((a, b) => severity(b) - severity(a));
 }
 
@@ -55,6 +64,10 @@ function card(change) {
     change.reason && h("p", change.reason),
     change.loses && h("p.loss", h("strong", "Loses "), change.loses),
     comparison(change.properties.map(propertyRow), ["Property", "Now", "Planned"]),
+    comparison(Object.entries(change.new_properties).map(([name, value]) => propertyRow({ name, old: null, new: value })), ["Property", "Now", "Planned"]),
+    change.security_rules.removed.map((rule) => h("p", h("strong", "Removes the rule "), h("code", rule.text))),
+    change.security_rules.added.map((rule) => h("p", h("strong", "Adds the rule "), h("code", rule.text))),
+    change.disposable && h("p.muted", "It is marked as holding nothing worth keeping."),
     change.metadata && h("p", change.certain ? "Its metadata changes." : "Its metadata may change."),
     change.deferred && h("p", `What it holds is planned later, once we have ${change.deferred}.`),
     change.notes.map((note) => h("p.note", note)),

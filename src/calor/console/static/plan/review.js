@@ -44,6 +44,8 @@ function quotaRow(each) {
   return [kind, `${each.certain ? "" : "up to "}${amount(each.needed)}`, amount(each.free), amount(each.limit), verdict];
 }
 
+const driftRow = (each) => [each.address, badge("warned", each.state), each.reason ?? each.properties.map((one) => one.name).join(", ")];
+
 function others({ protection, outputs, removed_members = [], quota_uncounted, not_checked }) {
   const chips = (names = []) => names.map((name) => h("code.chip", name || "the stack"));
   const pairs = [["Protection added", chips(protection?.added)], ["Protection lifted", chips(protection?.lifted)], ["Outputs that change", chips(outputs)]];
@@ -86,7 +88,7 @@ export function review(asked, planned, back) {
   const { plan } = planned;
   const found = plan.diagnostics.toSorted((a, b) => (b.severity === "error") - (a.severity === "error"));
   const hasErrors = found[0]?.severity === "error";
-  const isIdle = plan.has_changes === false && !hasErrors;
+  const isIdle = plan.has_changes === false && !hasErrors && !plan.drift?.length;
   const waive = (code) => async (event) => {
     const next = { ...asked, ignore: [...(asked.ignore ?? []), code] };
     event.target.disabled = true;
@@ -105,6 +107,7 @@ export function review(asked, planned, back) {
     tabled("Moves", ["From", "To", "Type"], plan.moves?.map((each) => [h("code", each.from), h("code", each.to), each.type])),
     tabled("Imports", ["Resource", "Type", "Id"], plan.imports?.map((each) => [each.address, each.type, h("code", each.physical_id)])),
     plan.changes.length > 0 && section("Resources", changeList(plan.changes)),
+    tabled("Drift, which this plan leaves as it is", ["Resource", "State", "Details"], plan.drift?.map(driftRow)),
     others(plan),
     tabled("Quota", ["Kind", "Needed at the peak", "Free", "Limit", ""], plan.quota?.map(quotaRow)),
     decision(asked, planned, back),

@@ -1,0 +1,40 @@
+"""Which records can be compared with their objects, and a comparison's result as JSON."""
+
+from calor.engine.drift.comparison import Comparison, difference, is_settled
+from calor.model import IN_PROGRESS, Record
+from calor.template.values import Json
+from calor.types.contract import Health, ResourceType
+
+_ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
+
+
+def _has(type: ResourceType, method: str) -> bool:
+    return getattr(type.__class__, method) is not getattr(ResourceType, method)
+
+
+def has_properties_compared(type: ResourceType) -> bool:
+    return _has(type, "drift") or _has(type, "mismatches")
+
+
+def is_compared(record: Record, type: ResourceType | None) -> bool:
+    if type is None or record.origin.is_external or record.status == IN_PROGRESS or not is_settled(record):
+        return False
+    is_suspended = record.action in ("SUSPEND", "RESUME") and record.state != "RESUME_COMPLETE"
+    return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or has_properties_compared(type))
+
+
+def finding_of(record: Record, found: Comparison) -> Json | None:
+    properties = [
+        difference(record, key, real) | {"repairable": key in found.drifted}
+        for key, real in sorted((found.drifted | found.beyond_repair).items())
+    ]
+    if found.health is None:
+        state, reason = "unknown", found.reason
+    elif found.health in _ABSENT:
+        state, reason = _ABSENT[found.health]
+    elif properties:
+        state, reason = "changed", ""
+    else:
+        return None
+    about = {"type": record.type, "physical_id": record.shown_id}
+    return {**about, "state": state, "reason": reason or None, "properties": properties}
