@@ -38,6 +38,8 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - Changing a stack safely: changing.md
+      - Policies: policies.md
+      - Shared state: shared-state.md
       - Quota and dependency checks: looking-ahead.md
       - Refactoring: refactoring.md
       - Inspecting a stack: inspecting.md

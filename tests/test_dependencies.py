@@ -30,7 +30,8 @@ def normalized(requirement):
 @pytest.mark.slow
 def test_the_declared_packages_are_the_imported_ones():
     project, providers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], packages_distributions()
-    declared = set(map(normalized, project["dependencies"] + project["optional-dependencies"]["cluster"]))
+    extras = [each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra]
+    declared = set(map(normalized, project["dependencies"] + extras))
     modules = set(imported_modules())
     tops = {module.partition(".")[0] for module in modules} - {*sys.stdlib_module_names, "calor", "xstatic"}
     # Each of XStatic's packages adds one module to a shared namespace.

@@ -41,6 +41,8 @@ class CreateOrUpdate:
     imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, keyed by address
     forgets: Sequence[str] = ()
     waivers: Waivers = Waivers()
+    replaces: Sequence[str] = ()  # addresses of resources to replace, even if they have not changed
+    only: Sequence[str] = ()  # if given, the addresses of the resources to change, along with what they need
     saved: Json | None = None  # a saved plan; if given, the fields above are ignored
     policies: Sequence[RuleSet] = ()  # rules that the plan must pass
     drift: DriftCheck = "never"

@@ -69,6 +69,8 @@ class Inputs:
             imports={address: import_value(address, given) for address, given in args.imports},
             forgets=[address.strip("/ ") for address in args.forgets],
             waivers=Waivers(args.ignore, args.unprotect),
+            replaces=args.replaces,
+            only=args.only,
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from calor.cli.arguments.listening import add_listening
+from calor.cli.arguments.targets import add_targets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ _LEVELS = ("harmless", "overriding", "interrupting", "destroys-data")
 _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
     **{name: [] for name in ("environment", "parameter", "parameter_file", "clear_parameter", "imports", "forgets")},
+    **{name: [] for name in ("replaces", "only")},
     **dict.fromkeys(("existing", "refresh"), False),
 }
 
@@ -88,6 +90,8 @@ def add_change_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     for each in (plan, up, importing, forget):
         add_inputs(each, needs_template=False)
         _add_settings(each)
+    for each in (plan, up):
+        add_targets(each)
     add = plan.add_argument
     add("--import", dest="imports", metavar="ADDRESS=ID", type=_object, action="append", help="as `calor import`")
     add("--forget", dest="forgets", metavar="ADDRESS", action="append", help="as `calor forget`")

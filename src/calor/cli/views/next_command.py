@@ -9,4 +9,8 @@ def next_command(args: Namespace, command: str, *rest: str) -> str:
     where = ["--sandbox"] * args.sandbox + ["--remote"] * args.remote
     for flag, value in (("--os-cloud", args.os_cloud), ("--server", args.server)):
         where += [flag, value] if value else []
+    # PostgreSQL's URL may hold a password.
+    state = "URL" if (args.state or "").strip().startswith("postgres") else args.state
+    for flag, value in (("--state", state), ("--state-key-from", args.state_key_from)):
+        where += [flag, value] if value else []
     return shlex.join(["calor", command, args.name, *where, *rest])
