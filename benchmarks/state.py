@@ -18,7 +18,7 @@ from benchmarks.templates import SIZED, with_knob
 from calor.service.local.connection import Connection
 from calor.service.local.state_choice import StateChoice
 from calor.store.shared import election
-from calor.store.shared.index import Entry, Place, terms_in
+from calor.store.shared.index import Entry, Place, entry_for
 from calor.store.shared.log import Head, Lease
 from calor.store.shared.rows import as_whole
 
@@ -64,13 +64,17 @@ def fill(runner: Runner, state: str, count: int) -> None:
             await log.objects.put(election.door_of(log.name(1)), b"filled")
             await log.put(log.name(1, "end"), as_whole(renamed))
             await log.put(log.name(1, "lease"), Lease("{}", 30, count=1, is_released=True, has_end=True))
-            await log.put(f"{log.prefix}head", Head(1, 1))
-            return Entry(at, 1, False, True, b"".join(terms_in(renamed)))
+            await log.put(f"{log.prefix}head", Head(1, (1,)))
+            return entry_for(at, renamed, is_open=False)
 
         async def work() -> None:
             [first] = await shared.copies([place])
             entries = await asyncio.gather(*(copy(first.rows, f"other{number}") for number in range(count - 1)))
-            await shared.change_index(lambda index: index | {each.place.prefix: each for each in entries})
+
+            async def extended(index: dict) -> dict:
+                return index | {each.place.prefix: each for each in entries}
+
+            await shared.change_index(extended)
 
         connection.store.wait(work())
 

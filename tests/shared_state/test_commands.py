@@ -46,6 +46,7 @@ def test_each_runner_goes_on_from_where_the_last_one_ended(team):
     team("down s --yes")
     assert team.names("networks") == []
     assert team("list -f json").json == []
+    assert "has been deleted" in team("up s --plan create.json", expect=4).err
     assert not list(team.shell.folder.glob("home*"))
 
 
@@ -244,7 +245,7 @@ def test_the_key_can_come_from_barbican(team, monkeypatch):
 
     for given in (name, href, href.rpartition("/")[2]):
         assert team(f"list --os-cloud real --state-key-from barbican:{given} -f json").json[0]["name"] == "key"
-    assert "no secrets named" in team(f"list --state-key-from barbican:{name}x", expect=5).err
+    assert "no secrets of" in team(f"list --state-key-from barbican:{name}x", expect=5).err
     team(f"down key --yes --os-cloud real --state-key-from barbican:{name}")
 
 
@@ -260,9 +261,13 @@ def test_the_key_can_come_from_barbican(team, monkeypatch):
         ({}, "--state swift://c/../d", 2, "`..`"),
         ({}, "--state-key-from sesame", 2, "file:PATH"),
         ({}, "--state-key sesame", 2, "unrecognized"),
-        ({}, "--state-key-from file:none", 5, "Cannot read the key file none"),
+        ({}, "--state-key-from file:sesame", 5, "Cannot read the key file"),
         ({}, "--state-key-from barbican:key", 5, "Barbican"),
         ({}, "--state postgresql://u:sesame@127.0.0.1:1/db", 5, "postgresql://127.0.0.1:1/db"),
+        ({}, "--state postgresql://u:sesame/x@127.0.0.1:1/db", 2, "%2F"),
+        ({}, "--state postgresql://u:x@sesame@127.0.0.1:1/db", 2, "%40"),
+        ({}, "--state postgresql://u:sesame", 2, "password"),
+        ({}, "--state-key-from env:sesame", 5, "has no passphrase"),
         ({}, "--state local --server http://127.0.0.1:1", 2, "neither --server"),
         ({"CALOR_STATE_KEY": " "}, "", 5, "CALOR_STATE_KEY has no passphrase"),
         ({"CALOR_STATE_LEASE": "soon"}, "", 2, "CALOR_STATE_LEASE"),
@@ -280,3 +285,24 @@ def test_a_wrong_setting_is_named_and_nothing_is_made(team, monkeypatch, variabl
     assert "sesame" not in json.dumps(result.json) + result.err
     assert team.names("networks") == []
     assert not list(team.shell.folder.glob("swift:*"))
+
+
+def test_stacks_that_deploy_to_one_server_at_once_all_reach_its_metadata(team, monkeypatch):
+    monkeypatch.setattr("tests.cli.served._Handler.do_HEAD", lambda self: self.answer(), raising=False)
+    server = resource("OS::Heat::DeployedServer", software_config_transport="POLL_TEMP_URL")
+    team.up(hot({"server": server}, outputs={"id": {"value": ref("server")}}), "base")
+    id, written, handle = team("outputs base id").out.strip(), [[]], team.sandbox.handle
+
+    def watching(method, url, headers, body):
+        if method == "PUT" and url.endswith("/metadata") and body:
+            written.append(sorted(each["name"] for each in json.loads(body).get("deployments", ())))
+        return handle(method, url, headers, body)
+
+    monkeypatch.setattr(team.sandbox, "handle", watching)
+    for name in "xyz":
+        given = {"server": id, "config": ref("config"), "name": name, "signal_transport": "TEMP_URL_SIGNAL"}
+        config = resource("OS::Heat::SoftwareConfig", config="true")
+        team.shell.write(name, hot({"config": config, "run": resource("OS::Heat::SoftwareDeployment", **given)}))
+        team.start(f"up {name} -t {name}")
+
+    until(lambda: written[-1] == ["x", "y", "z"])

@@ -6,7 +6,7 @@ from calor.sandbox import Sandbox
 from calor.store.shared import held_stack, objects
 from tests.shared_state.team import on_every_store
 from tests.shared_state.test_commands import network
-from tests.world import resource
+from tests.world import hot, resource
 
 pytestmark = pytest.mark.slow
 
@@ -87,8 +87,49 @@ def test_a_stack_is_not_built_again_when_a_whole_part_of_the_state_is_lost(team,
     assert len(team.names("networks")) == 1
 
 
-def test_a_stack_whose_objects_are_all_lost_can_be_given_up(team):
+@pytest.mark.parametrize("lost", ["index/", "settings/"])
+@pytest.mark.parametrize("how_much", ["all", "the newest"])
+def test_the_index_and_the_settings_are_built_again_from_the_stacks(team, monkeypatch, lost, how_much):
+    monkeypatch.setattr("calor.store.shared.log._PAUSES_S", ())
+    team.up(network(), "base")
+    id, names = team("outputs base id").out.strip(), team.raw("names", lost)
+    newest_epoch = max(name for name in names if name.endswith("/end")).removesuffix("end")
+    for name in names if how_much == "all" else (f"{newest_epoch}end", f"{newest_epoch}000000"):
+        team.raw("delete", name)
+    assert "calor state repair" in team("list", expect=5).err
+
+    assert team("state repair -f json").json == {"stacks": ["base"], "damaged": []}
+
+    if lost == "settings/":  # The cloud's addresses were lost with them.
+        assert "calor cloud base --same" in team.up(network(), "base", expect=4).err
+        team("cloud base --same")
+    assert "base" in team(f"import thief net={id} -t t.yaml --yes", expect=3).err
+    team("down base --yes")
+
+
+def test_a_damaged_stack_that_uses_the_objects_of_another_is_built_again(team):
+    team.up(network(), "base")
+    team.up(hot({"net": {"type": "OS::Neutron::Net", "external_id": team("outputs base id").out.strip()}}), "user")
+    team.raw("put", newest(team, "/end"), b"")
+
+    team("state restore user 1 --yes")
+
+    team("down user --yes")
+
+
+def test_a_command_that_was_killed_before_it_stored_anything_leaves_no_state(team, monkeypatch):
+    monkeypatch.setenv("CALOR_STATE_LEASE", "2")
     team.up(network())
+    team.start("down s", terminal=True).until("[y/N]").child.kill()
+
+    team.up(network("renamed"), flags="--wait 60")
+
+    assert [each["number"] for each in team("state history s -f json").json] == [3, 1]
+
+
+def test_a_stack_whose_objects_are_all_lost_can_be_given_up(team):
+    for name in ("first", "second", "third", "fourth"):
+        team.up(network(name))
     for name in team.raw("names", "stacks/"):
         team.raw("delete", name)
     team("list", expect=5)
@@ -96,6 +137,8 @@ def test_a_stack_whose_objects_are_all_lost_can_be_given_up(team):
     team("state restore s 0 --yes")
 
     assert team("list -f json").json == []
+    id = team.up(network(), flags="-f json").json["stack"]["outputs"]["id"]["value"]
+    assert "stack s" in team(f"import thief net={id} -t t.yaml --yes", expect=3).err
 
 
 @on_every_store
@@ -135,7 +178,8 @@ def test_only_so_many_earlier_states_are_kept(team, monkeypatch):
     assert [name.rpartition("/")[2] for name in team.raw("names", "stacks/") if "/00000001/" in name] == ["door"]
     for _ in range(5):
         team("down s", expect=4)
-    assert team("show s -f json").json["status"] == "UPDATE_COMPLETE"
+    team.up(network())
+    assert [each["number"] for each in team("state history s -f json").json] == [12, 6, 5]
 
 
 def test_a_store_that_answers_from_a_cache_is_refused(team, monkeypatch):

@@ -48,6 +48,9 @@ def test_a_stack_moves_whole_from_local_state_to_shared_ones_and_back(team, monk
     assert calor("list --state local -f json").json == []
     calor("state move --all --to-key-from env:OTHER_KEY --to", second)
     assert calor("list -f json").json == []
+    assert "It was moved to" in calor("show s", expect=4).err
+    assert "was moved to" in calor("plan s -t t.yaml --parameter word=x").err
+    assert "both states will own" in calor("state restore s 1", expect=4).out
     calor("state move s --state-key-from env:OTHER_KEY --to local --state", second)
 
     assert seen(calor, "--state local") == before
@@ -98,7 +101,8 @@ def test_an_interrupted_move_can_be_cancelled(team, monkeypatch):
     monkeypatch.setattr(moving, "copy", lambda *_: open("/"))  # noqa: SIM115
     team.shell("state move s --from local --to", team.url, expect=5)
 
-    team.shell("state move s --from local --cancel")
+    assert "may already have a copy" in team.shell("state move --all --from local --cancel", expect=4).err
+    team.shell("state move --all --from local --cancel --yes")
 
     team.shell("down s --yes --state local")
 
@@ -144,3 +148,25 @@ def test_a_stack_moves_into_a_running_server_and_out_again(calor, tmp_path, monk
     finally:
         server.stop()
     assert '"level": "error"' not in server.log
+
+
+def test_a_move_of_several_stacks_goes_on_where_it_was_interrupted(team):
+    calor, remove, target = team.shell, moving.remove, team.new_store()
+    for name in "abc":
+        team.up(hot({"net": resource("OS::Neutron::Net")}), name)
+
+    def die_at_b(store, root_id, at):
+        if store.get(store.stacks, root_id).name == "b":
+            raise OSError("killed")
+        remove(store, root_id, at)
+
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(moving, "remove", die_at_b)
+        calor("state move a b c --to", target, expect=5)
+    assert "being moved" in calor("state restore b 1 --yes", expect=4).err
+    calor("down b --yes --state", target)
+
+    calor("state move a b c --to", target)
+
+    assert [each["name"] for each in calor("list -f json --state", target).json] == ["a", "c"]
+    assert calor("list -f json").json == []

@@ -84,6 +84,7 @@ class Runner(Process):
         connection = Connection(self.system.folder, sandbox=True, choice=choice)
         connection.runtime, connection.runner, connection.cloud = self.runtime, loop, self.cloud(self.name)
         state = loop.run(SharedState.open(self.objects, "passphrase", True, LEASE_S))
+        loop.run(state.read_settings())
         connection._shared = SharedStore(state, loop.run)
         return LocalBackend(connection)
 
@@ -258,7 +259,7 @@ async def _without_a_fence(self, epoch, number, fences):
     ("kind", "owner", "name", "sabotage"),
     [
         ("racy", election, "win", _trusting_the_header),
-        ("careless", Holding, "_require_newest", _nothing),
+        ("careless", Holding, "require_newest", _nothing),
         ("stale", Log, "_next", _without_a_fence),
     ],
 )

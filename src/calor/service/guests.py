@@ -90,7 +90,8 @@ class LocalInboxes(Struct, frozen=True):
         await self._post("signal", record, details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
-        await self._post("remember", record, data)
+        if self.installation.store.can_change(record.root_id):  # A poll must be answered even if it cannot be noted.
+            await self._post("remember", record, data)
 
     async def _post(self, kind: MessageKind, record: Record, details: Value) -> None:
         runtime, store = self.installation.runtime, self.installation.store

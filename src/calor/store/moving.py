@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sqlalchemy import delete, insert, select
+from msgspec import Struct
+from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from calor.model import Record, Stack
+from calor.model import COMPLETE, Record, Stack
 from calor.store import statements, tables
 from calor.store.bulk import write_rows
 from calor.store.mapper import Row
 from calor.store.store import NameTaken, Store
+from calor.template.values import Json
 
 _OWNED = [table for table in tables.METADATA.sorted_tables if "root_id" in table.c]
 
@@ -24,18 +26,44 @@ class HasWork(Exception):
     """The stack has an operation that is not finished, or a signal that is not handled."""
 
 
-def destination_of(store: Store, root_id: str) -> str | None:
+class Move(Struct, frozen=True):
+    to: str
+    id: str  # The copy notes it too, which tells a copy that this move made from one that an earlier move left.
+
+
+def _noted(store: Store, id: str) -> Json | None:
     with store.transaction() as connection:
-        body = connection.scalar(statements.KEY, {"id": tables.moving_id(root_id)})
-    return str(store.sealer.open(body)["to"]) if body else None
+        body = connection.scalar(statements.KEY, {"id": id})
+    return store.sealer.open(body) if body else None
 
 
-def mark(store: Store, root_id: str, destination: str) -> None:
+def move_of(store: Store, root_id: str) -> Move | None:
+    """The move that has taken, or is taking, a stack out of this store."""
+    return Move(**found) if (found := _noted(store, tables.moving_id(root_id))) else None
+
+
+def has_arrived(store: Store, root_id: str, move: Move) -> bool:
+    return (_noted(store, tables.digest_key_id(root_id)) or {}).get("move") == move.id
+
+
+def moved_to(store: Store, name: str) -> str | None:
+    """Where the newest deleted stack of this name went, if it left by a move."""
+    c = tables.stacks.c
+    query = select(c.id).filter_by(name=name, parent_id=None).where(c.deleted_at.is_not(None))
+    with store.transaction() as connection:
+        id = connection.scalar(query.order_by(c.deleted_at.desc()).limit(1))
+    return move.to if id and (move := move_of(store, id)) else None
+
+
+def mark(store: Store, root_id: str, move: Move) -> None:
+    # A part of the history that is damaged must stop the move before the stack is marked.
+    for table in (tables.revisions, tables.operations):
+        store.fetch_bodies(table, select(table).filter_by(root_id=root_id))
     with store.transaction(writes=True) as connection:
         connection.execute(statements.RAISE_EPOCH, {"root": root_id}).close()
         if connection.scalar(statements.WORK, {"root": root_id}):
             raise HasWork
-        row = {"id": tables.moving_id(root_id), "body": store.sealer.seal({"to": destination})}
+        row = {"id": tables.moving_id(root_id), "body": store.sealer.seal({"to": move.to, "id": move.id})}
         write_rows(connection, tables.keys, [row], overwrite=True)
 
 
@@ -44,16 +72,16 @@ def unmark(store: Store, root_id: str) -> None:
         connection.execute(delete(tables.keys).filter_by(id=tables.moving_id(root_id)))
 
 
-def copy(source: Store, target: Store, root: Stack, hidden_server: Callable[[Record], str | None]) -> None:
+def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: Callable[[Record], str | None]) -> None:
     """Add the stack to `target` in one transaction, in the cloud that `root` now names.
 
     `hidden_server` gives the id of a deployment's server, if its row has a digest in place of that.
     """
     servers = {each.id: id for each in source.load(root.id).records.values() if (id := hidden_server(each))}
     digests = {id: target.digests.of_server(server) for id, server in servers.items()}
-    key = {"key": source.digests.key_of(root.id).hex()}
-    for mapper in (source.revisions, source.operations):
-        source.fetch_bodies(mapper.table, select(mapper.table).filter_by(root_id=root.id))
+    key = {"key": source.digests.key_of(root.id).hex(), "move": move.id}
+    once = target.get(target.stacks, root.id)
+    has_left = once and once.deleted_at and move_of(target, root.id)
 
     def moved(found: Row) -> Row:
         row = {name: value for name, value in found.items() if name != "sequence"}
@@ -65,6 +93,8 @@ def copy(source: Store, target: Store, root: Stack, hidden_server: Callable[[Rec
 
     try:
         with source.transaction() as reader, target.transaction(writes=True) as writer:
+            if has_left:
+                _erase(writer, root.id)
             for table in _OWNED:
                 query = select(table).filter_by(root_id=root.id).order_by(table.c.get("sequence", table.c.id))
                 if rows := [moved(dict(each)) for each in reader.execute(query).mappings()]:
@@ -75,9 +105,20 @@ def copy(source: Store, target: Store, root: Stack, hidden_server: Callable[[Rec
         raise NameTaken from None
 
 
-def remove(store: Store, root_id: str) -> None:
+def remove(store: Store, root_id: str, at: float | None) -> None:
+    """With a time, the stack's own row stays as that of a deleted stack, so that a command can say where it went."""
     with store.transaction(writes=True) as connection:
+        if at is None:
+            _erase(connection, root_id)
+            return
         for table in _OWNED:
-            connection.execute(delete(table).filter_by(root_id=root_id))
-        own = tables.moving_id(root_id), tables.digest_key_id(root_id)
-        connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(own)))
+            rows = delete(table).filter_by(root_id=root_id)
+            connection.execute(rows.where(table.c.id != root_id) if table is tables.stacks else rows)
+        gone = {"deleted_at": at, "action": "DELETE", "status": COMPLETE, "body": store.sealer.seal({})}
+        connection.execute(update(tables.stacks).filter_by(id=root_id).values(gone))
+
+
+def _erase(connection: Connection, root_id: str) -> None:
+    for table in _OWNED:
+        connection.execute(delete(table).filter_by(root_id=root_id))
+    connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(root_id))))

@@ -23,7 +23,7 @@ def purge(store: Store, before: float) -> int:
         with store.transaction(writes=True) as connection:
             for table in _OWNED:
                 connection.execute(delete(table).filter_by(root_id=id))
-            connection.execute(delete(tables.keys).filter_by(id=tables.digest_key_id(id)))
+            connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(id))))
     for id in (id for id, root_id in old if root_id not in roots):
         with store.transaction(writes=True) as connection:
             connection.execute(delete(tables.events).filter_by(stack_id=id))

@@ -168,6 +168,8 @@ def project_records(
     as that stack.
     """
     types = None if implementations is None else list(implementations)
+    if deployed:  # Whoever writes a server's metadata reads it again, to learn whether another stack has changed it.
+        store.refresh()
     store.include(None, [equal[name] for name in ("physical_id", "server_id") if name in equal] or types)
     optional = {"project_id": project_id, "beside": beside, "implementations": types}
     given = {name: value for name, value in optional.items() if value is not None}

@@ -48,6 +48,7 @@ def reserve(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
             if is_new and root.id in own:  # The same stack was adopted and abandoned before, so drop its old rows.
                 for table in (each for each in tables.METADATA.sorted_tables if "root_id" in each.c):
                     connection.execute(delete(table).filter_by(root_id=root.id))
+                connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(root.id))))
                 own = set()
             for id in ids:
                 if id not in own:

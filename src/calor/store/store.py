@@ -138,6 +138,13 @@ class Store(BaseStore):
         None stands for any. A shared state loads the stacks that may match, and this store has them all already.
         """
 
+    def refresh(self) -> None:
+        """Have the next search see the other stacks as they are now. A shared state reuses them for a few seconds."""
+
+    def can_change(self, root_id: str) -> bool:
+        """In a shared state, a command can write only to the stack that it holds."""
+        return True
+
     def events_of(self, root_id: str) -> list[Event]:
         query = select(tables.events).filter_by(root_id=root_id).order_by(tables.events.c.sequence)
         return self.find(self.events, query)
@@ -263,7 +270,7 @@ class Store(BaseStore):
         if body := connection.scalar(statements.KEY, {"id": tables.moving_id(root_id)}):
             raise StoreError(
                 f"The stack is being moved to {self.sealer.open(body)['to']}. "
-                "If that was interrupted, run the same `calor state move` again."
+                "If that was interrupted, run the same `calor state move` again, or with --cancel."
             )
 
     def _require_no_rival(self, connection: Connection, root: Stack, operation: Operation) -> None:

@@ -226,8 +226,12 @@ def digest_key_id(root_id: str) -> str:
 
 
 def moving_id(root_id: str) -> str:
-    """The row of `keys` that says where a stack is being moved to."""
+    """The row of `keys` that says where a stack is being moved to, or was."""
     return f"moving {root_id}"
+
+
+def key_ids(root_id: str) -> tuple[str, str]:
+    return digest_key_id(root_id), moving_id(root_id)
 
 
 hidden_values = Table(

@@ -54,7 +54,7 @@ def add_state_commands(
     add("--all", action="store_true", help="every stack of this login's project and cloud")
     add("--from", dest="source", metavar="STATE", help="as --to; by default, the state that other commands use")
     add("--to-key-from", metavar="SOURCE", help="the other state's key, if it is not the same")
-    add("-y", "--yes", action="store_true", help="do not ask about guests that go on calling a server")
+    add("-y", "--yes", action="store_true", help="do not ask about a server's guests, or before --cancel")
     add = move.add_mutually_exclusive_group(required=True).add_argument
     add("--to", metavar="STATE", help="a URL, `local`, or server:PATH for a server's folder or settings")
     add("--cancel", action="store_true", help="give up a move that was interrupted")
@@ -63,6 +63,7 @@ def add_state_commands(
     add("name", metavar="NAME", help="the stack's name")
     add("number", metavar="NUMBER", type=_number, help="from `calor state history`; 0 is the state with no stack")
     add("-y", "--yes", action="store_true", help="do not ask")
+    task("repair", "build a shared state's index and settings again, from its stacks")
 
 
 def state_mistake(args: argparse.Namespace) -> str | None:

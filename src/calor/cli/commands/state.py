@@ -12,7 +12,7 @@ from calor.changes.errors import Refused
 from calor.cli.arguments import UsageError
 from calor.cli.backends import open_connection
 from calor.cli.exits import CommandError, Exit
-from calor.cli.terminal import Terminal, some
+from calor.cli.terminal import Terminal, counted, some
 from calor.cli.views.state import history_lines, restore_lines
 from calor.service.local import moves
 from calor.service.local.connection import Connection
@@ -60,26 +60,56 @@ def move(args: Namespace, terminal: Terminal) -> None:
     with ExitStack() as opened:
         login = opened.enter_context(closing(open_connection(args, LOCAL)))
         source = _side(args, args.state if args.source is None else args.source, None, login, opened, must_exist=True)
-        names = args.names or [each.name for each in source.stacks()]
+        names = list(dict.fromkeys(args.names or (each.name for each in source.stacks())))
         if args.cancel:
-            for name in names:
-                moves.cancel(name, source)
-            note = "If the other state has a copy, remove it there with `calor down --abandon`."
-            terminal.result({"cancelled": names}, [[f"The move of {', '.join(names)} is cancelled. {note}"]])
+            _cancel(names, source, args, terminal)
             return
-        for name in names:
-            source.named(name)
+        absent = [name for name in names if not source.stacks(name=name)]
         target = _side(args, args.to, args.to_key_from, login, opened, must_exist=False)
         if target.is_same(source):
             raise UsageError("--to names the state that the stacks are in")
-        for name in dict.fromkeys(names):
+        for name in absent:
+            if not target.stacks(name=name):  # Otherwise an earlier run has moved it.
+                source.named(name)
+        for name in (each for each in names if each not in absent):
             moves.move(name, source, target, partial(confirm_guests, name))
             if not terminal.as_json:
                 terminal.out.line(f"Moved stack {name} from {source.label} to {target.label}.")
-    notes = [] if names else ["There are no stacks to move."]
+        left = sorted(source.store.root_names()) if args.all and source.connection else []
+    notes = (
+        [f"Stack {name} is in {target.label} already." for name in absent]
+        if names
+        else ["There are no stacks to move."]
+    )
+    if left:
+        notes += [f"{source.label} still has stacks of other projects or clouds: {some(left, 10)}."]
     if names and target.connection is None:
-        notes = ["The server can act on a stack by itself, as on a scaling signal, after one update through it."]
-    terminal.result({"moved": names, "from": source.label, "to": target.label}, [[each] for each in notes])
+        notes += ["The server can act on a stack by itself, as on a scaling signal, after one update through it."]
+    result = {"moved": names, "from": source.label, "to": target.label, "left": left}
+    terminal.result(result, [[each] for each in notes])
+
+
+def _cancel(names: Sequence[str], source: moves.Side, args: Namespace, terminal: Terminal) -> None:
+    going = {name: to for name in names if (to := moves.destination_of(name, source))}
+    if not going:
+        raise Refused("No stack is being moved." if args.all else f"Stack {names[0]} is not being moved.")
+    warning = (
+        f"{' and '.join(sorted(set(going.values())))} may already have a copy of {some(list(going), 5)}, which you "
+        "must then remove with `calor down --abandon`. Otherwise both states can change the same objects"
+    )
+    _require_yes(args, terminal, warning, stacks=list(going))
+    for name in going:
+        moves.cancel(name, source)
+    terminal.result({"cancelled": list(going)}, [[f"Cancelled. {warning}."]])
+
+
+def repair(args: Namespace, terminal: Terminal) -> None:
+    with closing(open_connection(args)) as connection:
+        report = connection.repair_state()
+    lines = [[f"Built the index again. It has {counted(len(report['stacks']), 'stack')}."]]
+    terminal.result(report, [*lines, *([f"Still damaged: {name}"] for name in report["damaged"])])
+    if report["damaged"]:
+        terminal.exit_code = Exit.UNAVAILABLE
 
 
 def _side(
@@ -114,4 +144,4 @@ def _server_side(path: Path, login: Connection, opened: ExitStack) -> moves.Side
 
 
 def run(args: Namespace, terminal: Terminal) -> None:
-    {"move": move, "history": history, "restore": restore}[args.task](args, terminal)
+    {"move": move, "history": history, "restore": restore, "repair": repair}[args.task](args, terminal)

@@ -18,6 +18,12 @@ def history_lines(states: Sequence[Json]) -> Iterator[Line]:
 
 def restore_lines(effect: Json) -> Iterator[Line]:
     yield [f"In state {effect['number']}, stack {effect['stack']} ", *_standing(effect), ". The cloud does not change."]
+    if effect["moved_to"]:
+        yield [
+            Styled(
+                f"It was moved to {effect['moved_to']}. If it is still there, both states will own its objects.", "red"
+            )
+        ]
     if effect["was_damaged"]:
         yield ["The current state is damaged, so calor cannot say what differs."]
     for key, heading in (

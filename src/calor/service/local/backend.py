@@ -22,6 +22,7 @@ from calor.service.local.connection import Connection
 from calor.service.local.finder import StackFinder
 from calor.service.local.locks import Held
 from calor.service.local.pending import LocalChange
+from calor.store.moving import moved_to
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Diagnostic
 from calor.template.limits import Limits
@@ -104,6 +105,9 @@ class LocalBackend:
             places = self._finder.places(others, pipeline.label)
             message = f"There is a stack {name} in {places}; this is a new one, in {pipeline.label}"
             preview.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
+        if stack is None and (elsewhere := moved_to(self._connection.store, name)):
+            message = f"Stack {name} was moved to the state {elsewhere}; this is a new one"
+            preview.plan.diagnostics.append(Diagnostic("moved-stack", message, severity="warning"))
         return preview
 
     def stacks(self) -> list[Json]:

@@ -91,7 +91,8 @@ class CurrentCloud(Struct, frozen=True):
 
         id = edit(installation.store, note)
         current = cls(installation, cloud, login, id, *where, addresses)
-        await current._merge_label_only_clouds()
+        if not installation.store.is_shared:  # There, a cloud lacks addresses only after a repair, and the user says.
+            await current._merge_label_only_clouds()
         remember(installation.store, id, login.digests)
         return current
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from calor.changes.errors import Refused
 from calor.changes.pipeline import Pipeline
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin, chosen_label
@@ -25,6 +26,7 @@ from calor.service.local.locks import Lock, StackLock
 from calor.service.local.state_choice import StateChoice
 from calor.store.sealing import StoreError
 from calor.store.store import Store
+from calor.template.values import Json
 
 if TYPE_CHECKING:
     from calor.sandbox import Sandbox
@@ -99,12 +101,19 @@ class Connection:
         self._opened.callback(store.close)
         return store
 
-    def _open_shared(self, may_create: bool) -> SharedStore | None:
+    def _open_shared(self, may_create: bool, is_repair: bool = False) -> SharedStore | None:
         from calor.service.local.shared_state import open_shared
 
         if self._shared is None:
-            self._shared = open_shared(self.choice, self._second_client, self.runtime, self._opened, may_create)
+            self._shared = open_shared(
+                self.choice, self._second_client, self.runtime, self._opened, may_create, is_repair
+            )
         return self._shared
+
+    def repair_state(self) -> Json:
+        if not (shared := self.choice.url and self._open_shared(may_create=False, is_repair=True)):
+            raise Refused(f"There is no shared state to repair in {self.choice.label}.")
+        return shared.repair()
 
     def _second_client(self) -> Cloud:
         """A client for the shared state's thread, which needs no login of its own."""

@@ -6,15 +6,17 @@ from collections.abc import Callable
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.engine.ownership import Owners
-from calor.model import Stack, State
+from calor.model import State
 from calor.service.local.connection import Connection
 from calor.service.local.leases import StackLease
+from calor.store import moving
 from calor.store.clouds import known_clouds
 from calor.store.shared import history
 from calor.store.shared.index import Place
 from calor.store.shared.rows import Rows, live_root, of_table
 from calor.store.shared.store import SharedStore
 from calor.template.values import Json
+from calor.types.contract import Failure
 
 
 class EarlierStates:
@@ -43,31 +45,34 @@ class EarlierStates:
             earlier = store.wait(history.rows_at(store.state, place, number)) if number else {}
             if earlier is None:
                 raise Refused(f"Stack {place.name} has no state {number}. See `calor state history {place.name}`.")
+            root, current = live_root(earlier), live_root(held.rows)
+            if current and (move := moving.move_of(store, current["id"])):
+                raise Conflict(f"Stack {place.name} is being moved to {move.to}. Finish that move, or --cancel it.")
             now, then = _objects(held.rows), _objects(earlier)
-            regained = [each for key, each in then.items() if key not in now]
-            if root := live_root(earlier):
-                self._require_unowned(root, regained)
             effect = {
                 "stack": place.name,
                 "number": number,
                 "status": f"{root['action']}_{root['status']}" if root else None,
                 "was_damaged": held.damage is not None,
+                "moved_to": None if current else moving.moved_to(store, place.name),
                 "forgotten": [each for key, each in now.items() if key not in then],
-                "regained": [] if held.damage else regained,
+                "regained": [] if held.damage else [each for key, each in then.items() if key not in now],
             }
+            store.show_instead(earlier)
+            if root:
+                self._require_unowned(store.load(root["id"]))
             confirm(effect)
             store.wait(held.start_from(earlier))
             return effect
 
-    def _require_unowned(self, row: Json, objects: list[Json]) -> None:
-        root = Stack(id=row["id"], root_id=row["id"], name=row["name"], project_id=row["project_id"], created_at=0)
-        root.cloud_id = row["cloud_id"]
-        own = {each["id"] for each in of_table(self._store.held.rows if self._store.held else {}, "stacks")}
-        owners = Owners(self._connection.installation, State(root))
-        for each in objects:
-            holder = self._connection.runner.run(owners.holder_of([each["id"]]))
-            if holder and holder.record and holder.record.root_id not in own:
-                raise Conflict(f"The object of `{each['name']}` is now {holder}. Forget it there first.")
+    def _require_unowned(self, state: State) -> None:
+        owners = Owners(self._connection.installation, State(state.root))
+        # Two of the stack's own records may have one object, which is no conflict with another stack.
+        for record in {(each.implementation, each.physical_id): each for each in state.records.values()}.values():
+            try:
+                self._connection.runner.run(owners.require_unowned(record))
+            except Failure as error:
+                raise Conflict(f"That state gives `{record.name}` an object, but {error}.") from None
 
 
 def _objects(rows: Rows) -> dict[tuple[str, str], Json]:

@@ -12,6 +12,7 @@ from calor.model import KnownCloud, Stack
 from calor.service.local.clouds import SANDBOX, CurrentCloud, how_to_join, remember, remembered
 from calor.service.local.connection import Connection
 from calor.store.clouds import known_clouds
+from calor.store.moving import moved_to
 from calor.template.diagnostics import did_you_mean
 
 _NEEDS_LOGIN = (
@@ -84,6 +85,8 @@ class StackFinder:
             found = f"{message}, but there is one in {self.places(others, label)}."
             return NoSuchStack(f"{found}\n{self._advice(others)}".strip())
         connection = self._connection
+        if connection.has_state and (elsewhere := moved_to(connection.store, name)):
+            return NoSuchStack(f"{message}. It was moved to the state {elsewhere}.")
         names = connection.store.root_names() if connection.has_state else []
         where = f", in the state {connection.choice.label}" if connection.choice.url else ""
         return NoSuchStack(f"{message}{where}; " + did_you_mean(name, names, "see `calor list`."))

@@ -10,6 +10,7 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.engine.ownership import is_object
 from calor.model import Record, Stack, format_address
 from calor.resources.catalog import installed
+from calor.runtime import Runtime
 from calor.service.local.connection import Connection
 from calor.store import moving
 from calor.store.clouds import known_clouds
@@ -71,42 +72,45 @@ class Side:
 
 def move(name: str, source: Side, target: Side, confirm_guests: Callable[[Sequence[str]], None]) -> None:
     """`confirm_guests` gets the resources whose guests hold the address of a server that the stack is leaving."""
+    runtime = Runtime()
     with source.holding(name), target.holding(name):
-        root, there = source.named(name), next(iter(target.stacks(name=name)), None)
-        destination = moving.destination_of(source.store, root.id)
-        if destination not in (None, target.label):
-            raise Conflict(f"Stack {name} is being moved to {destination}. Finish that move, or --cancel it.")
-        if there and not (there.id == root.id and destination):
-            raise Conflict(f"{target.label} already has a stack {name}. Nothing was moved.")
-        if not there:
+        root = source.named(name)
+        begun = moving.move_of(source.store, root.id)
+        if begun and begun.to != target.label:
+            raise Conflict(f"Stack {name} is being moved to {begun.to}. Finish that move, or --cancel it.")
+        if not (begun and moving.has_arrived(target.store, root.id, begun)):
+            if target.stacks(name=name):
+                raise Conflict(f"{target.label} already has a stack {name}. It was not moved.")
             _require_unowned(root, source, target)
-            if target.connection and target.connection.current:
-                connection = target.connection
-                connection.runner.run(target.connection.current.require_unambiguous(name, connection.flags))
+            if (connection := target.connection) and connection.current:
+                connection.runner.run(connection.current.require_unambiguous(name, connection.flags))
             if source.connection is None and (guests := _with_guests(source.store, root)):
                 confirm_guests(guests)
-            _copy(root, source, target)
-        moving.remove(source.store, root.id)
+            _copy(root, source, target, begun or moving.Move(target.label, runtime.new_id()))
+        # A server's clients can list its deleted stacks, and would expect a template of each.
+        moving.remove(source.store, root.id, runtime.now() if source.connection else None)
 
 
-def _copy(root: Stack, source: Side, target: Side) -> None:
+def _copy(root: Stack, source: Side, target: Side, move: moving.Move) -> None:
     try:
-        moving.mark(source.store, root.id, target.label)
+        moving.mark(source.store, root.id, move)
     except moving.HasWork:
         raise Conflict(f"Stack {root.name} has an operation that is not finished. Finish that first.") from None
     try:
         placed = replace(root, cloud_id=target.cloud_id, cloud=target.cloud_label)
-        moving.copy(source.store, target.store, placed, _hidden_server)
+        moving.copy(source.store, target.store, placed, move, _hidden_server)
     except NameTaken:
         moving.unmark(source.store, root.id)
         raise Conflict(f"{target.label} has, or once had, a stack with the id of {root.name}.") from None
 
 
+def destination_of(name: str, source: Side) -> str | None:
+    return begun.to if (begun := moving.move_of(source.store, source.named(name).id)) else None
+
+
 def cancel(name: str, source: Side) -> None:
     with source.holding(name):
-        if not moving.destination_of(source.store, (root := source.named(name)).id):
-            raise Refused(f"Stack {name} is not being moved.")
-        moving.unmark(source.store, root.id)
+        moving.unmark(source.store, source.named(name).id)
 
 
 def _require_unowned(root: Stack, source: Side, target: Side) -> None:

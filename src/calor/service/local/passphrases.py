@@ -1,4 +1,7 @@
-"""Reading a shared state's passphrase from a variable, a file or Barbican."""
+"""Reading a shared state's passphrase from a variable, a file or Barbican.
+
+Errors do not repeat the source's name, since the passphrase itself may have been put there.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +22,13 @@ async def read_passphrase(key_from: str, cloud: Cloud | None) -> str:
     """`cloud` is needed for Barbican. White space around the passphrase is dropped, so all sources agree."""
     kind, _, source = key_from.partition(":")
     if kind == "env":
-        text, where = os.environ.get(source, ""), f"The variable {source}"
+        is_name = re.fullmatch(r"[A-Z][A-Z0-9_]{0,30}", source)
+        text, where = os.environ.get(source, ""), f"The variable {source}" if is_name else "The key's variable"
     elif kind == "file":
-        text, where = _from_file(source), f"The file {source}"
+        text, where = _from_file(source), "The key file"
     else:
         assert cloud
-        text, where = await _from_barbican(cloud, source), f"The secret {source}"
+        text, where = await _from_barbican(cloud, source), "The key's secret"
     if not text.strip():
         raise StoreError(
             f"{where} has no passphrase, and a shared state is encrypted with one. "
@@ -38,12 +42,12 @@ def _from_file(path: str) -> str:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(_LONGEST_BYTES + 1)
         if len(data) > _LONGEST_BYTES:
-            raise StoreError(f"The key file {path} is longer than {_LONGEST_BYTES:,} bytes, so it is no passphrase")
+            raise StoreError(f"The key file is longer than {_LONGEST_BYTES:,} bytes, so it is no passphrase")
         return to_text(data)
     except OSError as error:
-        raise StoreError(f"Cannot read the key file {path}: {error.strerror}") from None
+        raise StoreError(f"Cannot read the key file: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise StoreError(f"The key file {path} is not text. Make one with `openssl rand -hex 32`.") from None
+        raise StoreError("The key file is not text. Make one with `openssl rand -hex 32`.") from None
 
 
 async def _from_barbican(cloud: Cloud, secret: str) -> str:
@@ -54,7 +58,7 @@ async def _from_barbican(cloud: Cloud, secret: str) -> str:
             listed = await cloud.call("key-manager", "GET", "/secrets", query={"name": secret, "limit": 100})
             found = [each["secret_ref"] for each in listed["secrets"] if each["name"] == secret]
             if len(found) != 1 or not (id := _ID.fullmatch(found[0])):
-                raise StoreError(f"Barbican has {len(found) or 'no'} secrets named {secret}; give the id of one")
+                raise StoreError(f"Barbican has {len(found) or 'no'} secrets of the key's name; give the id of one")
         kinds = (await cloud.call("key-manager", "GET", f"/secrets/{id[1]}")).get("content_types") or {}
         accept = {"Accept": kinds.get("default", "text/plain")}
         payload = (await cloud.exchange("key-manager", "GET", f"/secrets/{id[1]}/payload", headers=accept)).body

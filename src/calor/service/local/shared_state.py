@@ -19,7 +19,12 @@ from calor.store.shared.store import SharedStore
 
 
 def open_shared(
-    choice: StateChoice, own_cloud: Callable[[], Cloud], runtime: Runtime, opened: ExitStack, may_create: bool
+    choice: StateChoice,
+    own_cloud: Callable[[], Cloud],
+    runtime: Runtime,
+    opened: ExitStack,
+    may_create: bool,
+    is_repair: bool,
 ) -> SharedStore | None:
     """`own_cloud` makes a new client with the command's login. Whatever must be closed is added to `opened`."""
     url, cloud = choice.url, None
@@ -36,6 +41,8 @@ def open_shared(
     state = background.wait(SharedState.open(objects, passphrase, may_create, choice.lease_s))
     if state is None:
         return None
+    if not is_repair:
+        background.wait(state.read_settings())
     store = SharedStore(state, background.wait)
     opened.callback(store.close)
     return store

@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 FORMS = "swift://CONTAINER, s3://BUCKET/PREFIX or postgresql://HOST/DATABASE"
 _OPTIONS = {"swift": ("cloud",), "s3": ("endpoint", "region")}
+_HOST = r"(\[[^\]@]*\]|[^@/?:,]*)(:\d+)?"
+_POSTGRES = re.compile(rf"([^@/?]*@)?(?P<place>{_HOST}(,{_HOST})*(/[^@?]*)?)(\?[^@]*)?")
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class StateUrl:
         url = url.strip()
         kind, is_url, rest = url.partition("://")
         if is_url and kind in ("postgres", "postgresql"):
-            # Whatever precedes the last @ may be a password that should have been escaped, and so may the options.
-            place = "" if re.search(r"[?&]\w+=[^&]*@", rest) else rest.rpartition("@")[2].partition("?")[0]
-            return cls("postgresql", f"postgresql://{place}", url=url)
+            # libpq would take part of an unescaped password for the host or the port, and quote it in its error.
+            if not (found := _POSTGRES.fullmatch(rest)):
+                raise ValueError("In PostgreSQL's URL, write a password's @, / and ? as %40, %2F and %3F")
+            return cls("postgresql", f"postgresql://{found['place']}", url=url)
         if not (is_url and kind in _OPTIONS):
             raise ValueError(f"A state's URL is one of {FORMS}")
         try:

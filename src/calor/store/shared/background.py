@@ -15,9 +15,9 @@ class Background:
         self._thread = threading.Thread(target=self._loop.run_forever, name="shared state", daemon=True)
         self._thread.start()
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def wait(self, work: Coroutine[Any, Any, T], timeout_s: float | None = None) -> T:
         # The empty context keeps the checks on the caller's own cloud requests from applying to the store's.
-        return contextvars.Context().run(lambda: asyncio.run_coroutine_threadsafe(work, self._loop)).result()
+        return contextvars.Context().run(lambda: asyncio.run_coroutine_threadsafe(work, self._loop)).result(timeout_s)
 
     def close(self) -> None:
         self.wait(_cancel_others())

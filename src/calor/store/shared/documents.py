@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 import msgspec
@@ -47,7 +48,7 @@ class Document(Generic[T]):
             if value is None or is_confirmed:
                 return value
             if not tip.left_s:  # Its writer died, so write it again.
-                return await self.update(self.required)
+                return await self.update(self._unchanged)
             await asyncio.sleep(0.1)
 
     async def _read(self) -> tuple[T | None, bool, Tip]:
@@ -66,23 +67,50 @@ class Document(Generic[T]):
             return value, stored.quiet_s is None, tip
         return self._last[1], True, tip
 
+    async def _unchanged(self, value: T | None) -> T:
+        return self.required(value)
+
     def required(self, value: T | None) -> T:
         if value is None:
             raise Damaged(self._log.objects.label, self._log.prefix, is_missing=True)
         return value
 
-    async def update(self, change: Callable[[T | None], T]) -> T:
-        """Replace the value with what `change` makes of it. It may be called again, even on its own result."""
+    async def confirm(self, first: Callable[[], T]) -> T:
+        """Return the value, storing the `first` if there is none."""
+
+        async def kept(old: T | None) -> T:
+            return first() if old is None else old
+
+        return await self.update(kept) if (value := await self.read_confirmed()) is None else value
+
+    async def update(self, change: Callable[[T | None], Awaitable[T]], may_be_damaged: bool = False) -> T:
+        """Replace the value with what `change` makes of it. It may be called again, even on its own result.
+
+        With `may_be_damaged`, a value that cannot be read gives way to the newest earlier one that can.
+        """
         for _ in range(_ATTEMPTS):
             holding, written = await take_turn(self._log, self._lease_s), None
             try:
-                before = self._value(await holding.read(spares_end=True))
+                before = await self._held_value(holding, may_be_damaged)
                 # Even a value that stays the same is written, since its last writer may not have had it confirmed.
-                await holding.append(value := change(before))
+                await holding.append(value := await change(before))
                 self._last, written = (holding.epoch, value), value
                 return value
             except Overtaken:
-                continue
+                if not holding.failure:  # It is `change` that has lost something else.
+                    raise
             finally:
                 await holding.release(written)
         raise StoreError(f"The state in {self._log.objects.label} is too slow: each lease ended before its write did")
+
+    async def _held_value(self, holding: Holding, may_be_damaged: bool) -> T | None:
+        try:
+            return self._value(await holding.read(spares_end=True))
+        except Damaged:
+            if not may_be_damaged:
+                raise
+        for epoch in range(holding.epoch - 1, max(0, holding.epoch - _KEPT), -1):
+            with contextlib.suppress(Damaged):
+                if (stored := await self._log.read_epoch(epoch, None)).parts:
+                    return self._value(stored)
+        return None

@@ -19,7 +19,9 @@ class Damaged(StoreError):
     """An object of the state is missing, or is not as it was written."""
 
     def __init__(self, label: str, name: str, is_missing: bool = False) -> None:
-        super().__init__(f"The state in {label} is damaged: {name} {'is missing' if is_missing else 'was altered'}.")
+        advice = " `calor state repair` builds it again." if name.startswith(("index/", "settings/")) else ""
+        fault = "is missing" if is_missing else "was altered"
+        super().__init__(f"The state in {label} is damaged: {name} {fault}.{advice}")
         self.name = name
 
 

@@ -13,7 +13,7 @@ from calor.store.sealing import StoreError
 from calor.store.shared import rows as stack_rows
 from calor.store.shared.envelope import Damaged
 from calor.store.shared.holding import Holding, acquire
-from calor.store.shared.index import Entry, Place, terms_in, with_entry
+from calor.store.shared.index import Index, Place, entry_for, terms_in, with_entry
 from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Settings, SharedState, advising
 from calor.store.store import PROOF_S, Overtaken
@@ -58,13 +58,13 @@ class HeldStack:
         if not stored.parts:
             await self._state.require_absent(self.place)
         self.rows = stack_rows.without_deleted_stacks(stack_rows.from_parts(stored.parts, self._state.label))
-        self._indexed, self._may_be_open = terms_in(self.rows), stored.quiet_s is not None or self._is_unfinished()
+        self._indexed, self._may_be_open = (
+            terms_in(self.rows),
+            stored.quiet_s is not None or stack_rows.is_unfinished(self.rows),
+        )
         if stored.quiet_s is not None:
             # The last holder may be alive, and sends requests to the cloud for this long after each commit.
             await asyncio.sleep(max(0, PROOF_S - stored.quiet_s))
-
-    def _is_unfinished(self) -> bool:
-        return not all(each["is_done"] for each in stack_rows.of_table(self.rows, "operations"))
 
     async def commit(self) -> None:
         """Store the pending transactions as one entry. Even an empty one is stored, as proof of holding the stack."""
@@ -93,8 +93,7 @@ class HeldStack:
     async def mark_open(self) -> None:
         try:
             await self._holding.require_held()
-            entry = Entry(self.place, self._holding.epoch, is_open=True, is_live=True, terms=b"")
-            await self._state.change_index(lambda index: with_entry(index, entry))
+            await self._store_entry(is_open=True)
         except BaseException as error:
             self._holding.failure = error
             raise
@@ -111,7 +110,7 @@ class HeldStack:
                         await self._close_entry()
                         await self._move_old_bodies_out()
                         whole = stack_rows.as_whole(self.rows)
-            root = stack_rows.live_root(self.rows) or next(reversed(stack_rows.roots(self.rows)), None)
+            root = stack_rows.live_root(self.rows)
             outcome = f"{root['action']}_{root['status']}" if root else "NO_STACK"
             await holding.release(whole, outcome if whole else "")
             holding.failure = Overtaken()
@@ -125,10 +124,16 @@ class HeldStack:
     async def _close_entry(self) -> None:
         terms = terms_in(self.rows)
         # A running operation stays open, since other stacks must see what it is about to import.
-        if not self._is_unfinished() and (self._is_open or self._may_be_open or terms != self._indexed):
-            is_live = stack_rows.live_root(self.rows) is not None
-            entry = Entry(self.place, self._holding.epoch, False, is_live, b"".join(sorted(terms)))
-            await self._state.change_index(lambda index: with_entry(index, entry))
+        if not stack_rows.is_unfinished(self.rows) and (self._is_open or self._may_be_open or terms != self._indexed):
+            await self._store_entry(is_open=False)
+
+    async def _store_entry(self, is_open: bool) -> None:
+        async def changed(index: Index) -> Index:
+            # Ask while holding the index, so that a holder that was frozen cannot undo its successor's entry.
+            await self._holding.require_newest()
+            return with_entry(index, entry_for(self.place, self.rows, is_open))
+
+        await self._state.change_index(changed)
 
     async def _note_strays(self) -> None:
         state, prefix, has_strays = self._state, self.place.prefix, stack_rows.has_strays(self.rows)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import json
 
+from calor.store.shared.envelope import Damaged
 from calor.store.shared.index import Place
+from calor.store.shared.log import Log
 from calor.store.shared.rows import Rows, from_parts
 from calor.store.shared.state import SharedState
 from calor.template.values import Json
 
 
 async def states_of(state: SharedState, place: Place) -> list[Json]:
-    """The states that are kept, newest first. This opens none of them, so it works on a damaged stack."""
+    """The states that are kept, newest first. It works on a damaged stack too."""
     log = state.log(place.prefix)
     tip, listed = await asyncio.gather(log.tip(), log.epochs())
     # A listing may lack the newest epochs.
@@ -21,12 +23,20 @@ async def states_of(state: SharedState, place: Place) -> list[Json]:
     )
     states = []
     for epoch, (lease, _) in zip(epochs, await asyncio.gather(*map(log.lease, epochs)), strict=True):
-        has_entries = any(part.isdecimal() for part in listed.get(epoch, ()))
-        if lease.count if lease and lease.is_released else has_entries:
+        if (lease and lease.count) or (not (lease and lease.is_released) and await _has_entries(log, epoch)):
             holder = json.loads(lease.holder) if lease else {}
             known = {key: holder.get(key) for key in ("since", "user", "host", "command")}
             states.append({"number": epoch, **known, "status": (lease and lease.outcome) or None})
     return states[::-1]
+
+
+async def _has_entries(log: Log, epoch: int) -> bool:
+    """The object at an epoch's first entry may be only its successor's fence."""
+    found = await log.objects.get(name := log.name(epoch, 0))
+    try:
+        return found is not None and log.envelope.open(name, found.body) is not None
+    except Damaged:
+        return True
 
 
 async def rows_at(state: SharedState, place: Place, epoch: int) -> Rows | None:

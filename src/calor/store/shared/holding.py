@@ -16,14 +16,15 @@ from msgspec.structs import replace
 
 from calor.store.sealing import StoreError
 from calor.store.shared import election
-from calor.store.shared.log import Head, Lease, Log, Stored, Tip
+from calor.store.shared.log import Lease, Log, Stored, Tip
 from calor.store.store import Overtaken
 from calor.template.values import Json
 
 # How long the winner of an election has to write its lease, before the others conclude that nobody won.
 _GRACE_S = 3
 _RENEWALS = 6  # in the length of one lease
-_PRUNED_AT_ONCE = 3
+_PRUNED_AT_ONCE = 10
+_LAST_TRY_S = 5
 
 
 class Leased(Exception):
@@ -93,7 +94,7 @@ class Holding:
         self._lease.base = stored.epoch
         return stored
 
-    async def _require_newest(self) -> None:
+    async def require_newest(self) -> None:
         if await self.log.is_closed(self.epoch + 1):
             self.failure = Overtaken()
             raise self.failure
@@ -105,7 +106,7 @@ class Holding:
                 with contextlib.suppress(StoreError, Overtaken, TimeoutError):
                     async with asyncio.timeout(max(self._lease.length_s / 3, 5)):
                         began = self._now()
-                        await self._require_newest()
+                        await self.require_newest()
                         await self.log.put(self.log.name(self.epoch, "lease"), self._lease)
                         self._renewed_at = began
 
@@ -114,7 +115,7 @@ class Holding:
         if self.failure:
             raise self.failure
         if self._now() > self._renewed_at + self._lease.length_s / 2:
-            await self._require_newest()
+            await self.require_newest()
 
     async def append(self, part: object) -> None:
         """Return once the entry is certain to be read by every later holder. The first must be the whole state."""
@@ -123,26 +124,35 @@ class Holding:
             await self.require_held()
             if not await log.objects.create(name, log.envelope.seal(name, part)):
                 raise Overtaken
-            await self._require_newest()
+            await self.require_newest()
         except BaseException as error:
             self.failure = error
             raise
         self._lease.count += 1
-        self._head = replace(self._head, stored=self.epoch)
-        self._pruning = self._pruning or asyncio.create_task(self._prune())
+        if self.count == 1:
+            self._head = replace(self._head, kept=(*self._head.kept, self.epoch)[-self._kept :])
+            self._pruning = asyncio.create_task(self._prune()) if len(self._head.kept) == self._kept else None
 
     async def _prune(self) -> None:
         """Delete the oldest epochs, but never the one that this one started from."""
         objects, first = self.log.objects, self._head.pruned + 1
-        last = min(self.epoch - self._kept, (self._lease.base or 0) - 1, first + _PRUNED_AT_ONCE - 1)
+        last = min(self._head.kept[0], self._lease.base or 0, first + _PRUNED_AT_ONCE) - 1
         with contextlib.suppress(StoreError):  # The next holder tries again.
             for epoch in range(first, last + 1):
                 names = set(await objects.names(self.log.name(epoch))) - {election.door_of(self.log.name(epoch))}
                 await asyncio.gather(*map(objects.delete, sorted(names)))
-                self._head = Head(self.epoch, self.epoch, epoch)
+                self._head = replace(self._head, pruned=epoch)
 
     async def release(self, whole: object = None, outcome: str = "") -> None:
         """Let go, storing the `whole` state if it is given. A failure loses nothing: the lease then ends by itself."""
+        with contextlib.suppress(StoreError, Overtaken, TimeoutError):
+            # If the store has just failed, it is not waited for again.
+            async with asyncio.timeout(_LAST_TRY_S if self.failure else None):
+                await self._release(whole, outcome)
+        for task in filter(None, (self._heartbeat, self._pruning)):
+            task.cancel()
+
+    async def _release(self, whole: object, outcome: str) -> None:
         async with self._renewing:  # A renewal that is in flight could otherwise land after the release.
             if self._heartbeat:
                 self._heartbeat.cancel()
@@ -150,10 +160,9 @@ class Holding:
             await self._pruning
         if isinstance(self.failure, Overtaken):
             return
-        with contextlib.suppress(StoreError, Overtaken):
-            if whole is not None and self.count and not self.failure:
-                await self.require_held()
-                await self.log.put(self.log.name(self.epoch, "end"), whole)
-                self._lease.has_end = True
-            self._lease.is_released, self._lease.outcome = True, outcome
-            await self._announce()
+        if whole is not None and self.count and not self.failure:
+            await self.require_held()
+            await self.log.put(self.log.name(self.epoch, "end"), whole)
+            self._lease.has_end = True
+        self._lease.is_released, self._lease.outcome = True, outcome
+        await self._announce()

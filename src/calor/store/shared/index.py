@@ -32,10 +32,13 @@ class Place(Struct, frozen=True, order=True, array_like=True):
 
 class Entry(Struct, frozen=True, array_like=True):
     place: Place
-    epoch: int  # of its writer, so that one that was frozen cannot undo a later one's entry
     is_open: bool
     is_live: bool
     terms: bytes
+
+    @property
+    def is_needed(self) -> bool:
+        return self.is_open or bool(self.terms)
 
     def may_have(self, terms: Collection[bytes]) -> bool:
         return self.is_open or any(each in self.terms for each in terms)
@@ -57,10 +60,14 @@ def terms_in(rows: Rows | Changes) -> set[bytes]:
     )
 
 
+def entry_for(place: Place, rows: Rows, is_open: bool) -> Entry:
+    if is_open:
+        return Entry(place, is_open=True, is_live=True, terms=b"")
+    return Entry(place, False, live_root(rows) is not None, b"".join(sorted(terms_in(rows))))
+
+
 def with_entry(index: Index, entry: Entry) -> Index:
     prefix = entry.place.prefix
-    if prefix in index and index[prefix].epoch > entry.epoch:
-        return index
-    if entry.is_open or entry.terms:
+    if entry.is_needed:
         return {**index, prefix: entry}
     return {key: each for key, each in index.items() if key != prefix}

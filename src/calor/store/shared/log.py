@@ -24,7 +24,7 @@ _DATE_STEP_S = 1  # HTTP's dates have whole seconds.
 
 class Head(Struct, frozen=True):
     epoch: int = 0
-    stored: int = 0  # an epoch that is known to have entries
+    kept: tuple[int, ...] = ()  # the newest epochs that are known to have entries, oldest first
     pruned: int = 0  # Epochs up to this one have been deleted.
 
 
@@ -123,7 +123,7 @@ class Log:
                 epoch = lease.base
             elif (stored := await self.read_epoch(epoch, lease, fences=fences, spares_end=spares_end)).parts:
                 return stored
-            elif epoch <= tip.head.stored:
+            elif tip.head.kept and epoch <= tip.head.kept[-1]:
                 raise Damaged(self.objects.label, self.name(epoch, 0), is_missing=True)
             else:
                 epoch -= 1

@@ -17,6 +17,7 @@ from calor.store.sealing import StoreError
 T = TypeVar("T")
 REQUESTS_AT_ONCE = 12
 _PATIENCE_S = 15
+_SILENCE_S = (20, 120)  # for a first try, and for a later one, which a large object may need
 
 
 class Transient(Exception):
@@ -67,11 +68,14 @@ class Objects:
             try:
                 async with self._slots:
                     began = self.runtime.now()
-                    return await request()
-            except Transient as error:
+                    async with asyncio.timeout(_SILENCE_S[bool(attempt)]):
+                        return await request()
+            except (Transient, TimeoutError) as error:
                 deadline = deadline or began + _PATIENCE_S
                 if attempt and self.runtime.now() > deadline:
-                    raise StoreError(f"The state in {self.label} cannot be reached: {error}") from None
+                    raise StoreError(
+                        f"The state in {self.label} cannot be reached: {str(error) or 'no reply'}"
+                    ) from None
             except StoreError as error:
                 raise StoreError(f"The state in {self.label} cannot be used: {error}") from None
             await asyncio.sleep(min(0.1 * 2**attempt, 2) * (0.5 + self.runtime.chance.random()))

@@ -61,8 +61,12 @@ def root_id_of(row: Row) -> str:
     return str(row.get("root_id") or row["id"].rpartition(" ")[2])
 
 
+def is_root(row: Row) -> bool:
+    return "parent_id" in row and row["parent_id"] is None
+
+
 def roots(rows: Rows | Changes) -> list[Row]:
-    return [each for each in of_table(rows, "stacks") if each["parent_id"] is None]
+    return list(filter(is_root, of_table(rows, "stacks")))
 
 
 def live_root(rows: Rows | Changes) -> Row | None:
@@ -74,10 +78,18 @@ def has_strays(rows: Rows) -> bool:
     return any(each["record_id"] is None for each in of_table(rows, "intents"))
 
 
+def is_unfinished(rows: Rows) -> bool:
+    return not all(each["is_done"] for each in of_table(rows, "operations"))
+
+
 def without_deleted_stacks(rows: Rows) -> Rows:
-    """Leave out the earlier stacks of this name, unless they retained objects or may yet produce strays."""
+    """Leave out the history of this name's earlier stacks, unless they retained objects or may yet produce strays.
+
+    Their own rows stay, so that a saved plan can be told that its stack has been deleted or moved.
+    """
     needed = {each["root_id"] for table in ("retained", "intents") for each in of_table(rows, table)}
     gone = {each["id"] for each in roots(rows) if each["deleted_at"] is not None} - needed
     return {
-        table: {id: row for id, row in stored.items() if root_id_of(row) not in gone} for table, stored in rows.items()
+        table: {id: row for id, row in stored.items() if table == "keys" or root_id_of(row) not in gone or is_root(row)}
+        for table, stored in rows.items()
     }

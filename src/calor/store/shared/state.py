@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -57,17 +57,12 @@ class SharedState:
 
     @classmethod
     async def open(cls, objects: Objects, passphrase: str, may_create: bool, lease_s: float) -> SharedState | None:
-        """Return None if the store has no state, and none may be created."""
+        """Return None if the store has no state, and none may be created. Call `read_settings` next."""
         if found := await objects.get(HEADER):
-            state = cls(
-                objects, Header.from_bytes(found.body, objects.label).unlock(passphrase, objects.label), lease_s
-            )
-        elif may_create or await objects.names("settings/"):
-            state = await cls._set_up(objects, passphrase, lease_s)
-        else:
-            return None
-        await state.read_settings()
-        return state
+            return cls(objects, Header.from_bytes(found.body, objects.label).unlock(passphrase, objects.label), lease_s)
+        return (
+            await cls._set_up(objects, passphrase, lease_s) if may_create or await objects.names("settings/") else None
+        )
 
     @classmethod
     async def _set_up(cls, objects: Objects, passphrase: str, lease_s: float) -> SharedState:
@@ -80,13 +75,10 @@ class SharedState:
             if is_used:
                 raise Damaged(objects.label, HEADER, is_missing=True)
             await probe.require_exclusion(objects)
-            header = await agreed.read_confirmed() or await agreed.update(lambda old: old or Header.new(passphrase))
+            header = await agreed.confirm(lambda: Header.new(passphrase))
         state = cls(objects, header.unlock(passphrase, objects.label), lease_s)
         if not await objects.names("stacks/"):
-            if await state.settings_document.read_confirmed() is None:
-                await state.settings_document.update(lambda old: old or Settings())
-            if await state.index_document.read_confirmed() is None:
-                await state.index_document.update(lambda old: old or {})
+            await asyncio.gather(state.settings_document.confirm(Settings), state.index_document.confirm(dict))
         await objects.put(HEADER, msgspec.json.encode(header))
         return state
 
@@ -95,7 +87,10 @@ class SharedState:
         return self.settings
 
     async def change_settings(self, change: Callable[[Settings], Settings]) -> Settings:
-        self.settings = await self.settings_document.update(lambda old: change(self.settings_document.required(old)))
+        async def changed(old: Settings | None) -> Settings:
+            return change(self.settings_document.required(old))
+
+        self.settings = await self.settings_document.update(changed)
         return self.settings
 
     async def index(self) -> Index:
@@ -105,13 +100,18 @@ class SharedState:
                 self._index_read_at = self._now()
         return self._index
 
-    async def change_index(self, change: Callable[[Index], Index]) -> None:
+    async def change_index(self, change: Callable[[Index], Awaitable[Index]]) -> None:
         async with self._reading_index:
             self._index = await self.index_document.update(lambda old: change(self.index_document.required(old)))
             self._index_read_at = self._now()
 
     def forget_copies(self) -> None:
         self._copies, self._index_read_at = {}, -math.inf
+
+    async def read_afresh(self) -> None:
+        """Like `forget_copies`, and also for the reads that are under way, which may have begun too early."""
+        async with self._reading, self._reading_index:
+            self.forget_copies()
 
     async def copies(self, places: Iterable[Place]) -> list[Copy]:
         async with self._reading:

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 from msgspec.structs import replace
 from sqlalchemy import Connection, Select, Table, delete, insert, update
 
-from calor.model import Event, Intent, Operation, Revision, Snapshot, Stack
+from calor.model import Event, Intent, KnownCloud, Operation, Revision, Snapshot, Stack
 from calor.store import tables
 from calor.store.clouds import Outdated
 from calor.store.digests import KEY_ID
@@ -23,7 +23,8 @@ from calor.store.shared import rows as stack_rows
 from calor.store.shared.documents import take_turn
 from calor.store.shared.held_stack import MOVED_OUT, HeldStack
 from calor.store.shared.index import Entry, Place, terms_for
-from calor.store.shared.rows import Changes
+from calor.store.shared.repair import repair
+from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Copy, Settings, SharedState
 from calor.store.store import Base, Store
 from calor.template.values import Json
@@ -34,7 +35,7 @@ _HISTORY = ("events", "messages", "revisions", "snapshots")
 
 
 class Wait(Protocol):
-    def __call__(self, work: Coroutine[Any, Any, T]) -> T:
+    def __call__(self, work: Coroutine[Any, Any, T], timeout_s: float | None = None) -> T:
         """Run a coroutine on the event loop of the shared state, and block until it ends."""
 
 
@@ -130,7 +131,32 @@ class SharedStore(Store):
         """Give up the lease now, if that can be done quickly. For a process that is about to exit."""
         if held := self.held:
             with suppress(TimeoutError):
-                self.wait(asyncio.wait_for(held.abandon(), 2))
+                self.wait(held.abandon(), timeout_s=2)
+
+    def show_instead(self, rows: Rows) -> None:
+        """Let queries see other rows for the held stack, such as those that are about to be restored."""
+        held, self.held = self.held, None
+        assert held
+        self._unload()
+        self._add([Copy(held.place, rows, None, 0)], with_history=False)
+        self.held = held
+
+    def can_change(self, root_id: str) -> bool:
+        return self.held is not None and self._place_of.get(root_id) == self.held.place
+
+    def refresh(self) -> None:
+        self.wait(self.state.read_afresh())
+
+    def repair(self) -> Json:
+        def cloud_row(root: Row) -> bytes:
+            known = KnownCloud(
+                id=root["cloud_id"], project_id=root["project_id"], region=root["region"], label=root["cloud"]
+            )
+            return bytes(self.clouds.row(known)["body"])
+
+        report = self.wait(repair(self.state, cloud_row))
+        self._load_clouds()
+        return report
 
     def holder_of(self, place: Place) -> Json | None:
         return self.wait(self.state.copies([place]))[0].holder
@@ -199,8 +225,7 @@ class SharedStore(Store):
 
     def abandoned_intents(self, project_id: str, cloud_id: str) -> list[Intent]:
         """Only the held stack's, since the sweeper must be able to remove each."""
-        own = self._held_place
-        return [each for each in super().abandoned_intents(project_id, cloud_id) if self._place_of[each.root_id] == own]
+        return [each for each in super().abandoned_intents(project_id, cloud_id) if self.can_change(each.root_id)]
 
     def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
         if mapper.table in (tables.revisions, tables.operations):
@@ -244,7 +269,7 @@ class SharedStore(Store):
         self.wait(self.held.mark_open())
         turn = self.wait(take_turn(self.state.log("imports/"), self.state.lease_s))
         try:
-            self.state.forget_copies()
+            self.refresh()
             self.include(root.cloud_id, operation.takes_over)
             yield
         finally:
