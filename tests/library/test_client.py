@@ -271,3 +271,15 @@ def test_nothing_in_a_message_can_control_a_terminal(quick):
         quick.check(hot({"r": {"type": "No\x1b[2Jpe"}}))
 
     assert "No\\x1b[2Jpe" in str(raised.value) and "\x1b" not in str(raised.value.diagnostics[0])
+
+
+def test_a_forced_deletion_leaves_what_is_in_use(quick):
+    network = quick.up("s", "app.yaml").outputs["id"]
+    quick.up("user", hot({"port": resource("OS::Neutron::Port", network=network)}))
+    with pytest.raises(library.Invalid, match="in-use"):
+        quick.down("s", allow="destroys-data")
+
+    result = quick.down("s", allow="destroys-data", force=True)
+
+    assert result.stack.status == "DELETE_COMPLETE" and network in result.stack.reason
+    assert len(quick.objects("networks", id=network)) == 1

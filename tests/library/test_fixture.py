@@ -21,6 +21,13 @@ def run(pytester, monkeypatch):
 
 
 @pytest.mark.slow
+def test_the_plugin_can_be_left_out(pytester):
+    pytester.makepyfile("def test_it(calor_sandbox): pass")
+
+    pytester.runpytest_subprocess("-p", "no:calor").stdout.fnmatch_lines(["*fixture 'calor_sandbox' not found"])
+
+
+@pytest.mark.slow
 def test_the_example_passes(pytester, run):
     shutil.copytree(EXAMPLES, pytester.path / "examples")
 
@@ -129,6 +136,15 @@ def test_waits_are_skipped_and_still_count(quick):
     assert (events[-1].time - events[0].time).total_seconds() >= 1800
     with pytest.raises(library.OperationFailed, match=r"pause: .*timed out"):
         quick.up("never", pausing(-1))
+
+
+@pytest.mark.parametrize("example", ["autoscaling/main.yaml", "signals.yaml", "deployment.yaml"])
+def test_templates_that_need_a_server_or_guests_go_up_and_down(quick, example):
+    assert quick.up("s", EXAMPLES / example).stack.status == "CREATE_COMPLETE"
+
+    quick.down("s", allow="destroys-data")
+
+    assert quick.objects("servers") == []
 
 
 def test_a_lost_reply_makes_no_second_object(quick):

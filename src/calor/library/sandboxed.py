@@ -7,11 +7,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from calor.cloud.client import Cloud
+from calor.engine.installation import GuestUrls, Installation
 from calor.library import arguments
 from calor.library.backends import Target, fetch_text
 from calor.library.client import Client
@@ -96,6 +98,11 @@ class _Connection(Connection):
     @cached_property
     def cloud(self) -> Cloud:
         return sandbox_cloud(self._own_sandbox, self.runtime)
+
+    @cached_property
+    def installation(self) -> Installation:
+        # Templates that are meant for a calor server, such as those with scaling policies, need tests too.
+        return replace(super().installation, guest_urls=GuestUrls("http://calor.invalid"))
 
 
 async def _fetch(url: str) -> str:
