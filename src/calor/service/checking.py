@@ -45,7 +45,7 @@ def _left_out(program: Program) -> Iterator[Diagnostic]:
 
     It is no error, since a pipeline may add the value, such as a password, only when it deploys.
     """
-    if not program.root or all(layer.kind == "values" for layer in program.bundle.layers):
+    if not program.root or all(layer.kind != "document" for layer in program.bundle.layers):
         return
     if any(each.severity == "error" and each.at.source.is_environment for each in program.problems):
         return  # The value may be in the part that could not be read.

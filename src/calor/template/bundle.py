@@ -7,12 +7,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 from urllib.parse import urljoin
+
+from msgspec import structs
 
 from calor.template.diagnostics import Invalid, MissingFile, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.job_runner import JobRunner
+from calor.template.layers import SourceDocument as SourceDocument
+from calor.template.layers import names_in
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
 from calor.template.outline import declared_types
@@ -20,21 +24,11 @@ from calor.template.parameters import check_default
 from calor.template.redaction import words_in
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
-from calor.template.values import Json, Value
+from calor.template.values import Json, Unknown, Value
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS
 
 # The file name that the planner gives a template passed as a property. Its text may come from a hidden value.
 INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
-
-
-@dataclass(frozen=True)
-class SourceDocument:
-    """A text, or a map that arrived already parsed."""
-
-    name: str
-    content: str | Json = field(repr=False)
-    # "values" is a flat map of parameters, as `--parameter` gives them.
-    kind: Literal["document", "values"] = "document"
 
 
 class StoredBundle(TypedDict):
@@ -78,6 +72,15 @@ class Bundle:
     # By the nested stack's address. `amended` drops them, as an update of the parent does in Heat.
     overrides: dict[str, Override] = field(default_factory=dict)
 
+    @property
+    def secret_names(self) -> set[str]:
+        """The parameters that were given as secrets. They are hidden, whatever the template says."""
+        return names_in(self.layers, "secrets")
+
+    @property
+    def unknown_names(self) -> set[str]:
+        return names_in(self.layers, "unknowns")
+
     def amended(self, update: Bundle, cleared: Iterable[str], limits: Limits) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
         layers, amendments, merged_as = self.layers, self.amendments, self.merged_as
@@ -94,7 +97,7 @@ class Bundle:
             values = {
                 k: v for layer in layers[-2:] if isinstance(layer.content, dict) for k, v in layer.content.items()
             }
-            layers = (*layers[:-2], SourceDocument(layers[-1].name, values, "values"))
+            layers = (*layers[:-2], replace(layers[-1], content=values))
             amendments = tuple(count for count in amendments if count < last)
         added = (layer for layer in update.layers if layer.content or layer.kind != "values")
         dropped = self.cleared | dict.fromkeys(cleared, len(layers))
@@ -128,7 +131,8 @@ class Bundle:
 
 
 def _are_like_values(layers: tuple[SourceDocument, ...]) -> bool:
-    return all((layer.name, layer.kind) == (layers[0].name, "values") for layer in layers)
+    first = layers[0]
+    return first.kind != "document" and all((each.name, each.kind) == (first.name, first.kind) for each in layers)
 
 
 def locate(name: str, relative_to: str) -> str:
@@ -168,13 +172,18 @@ class Program:
         self.problems, self._jobs = Problems(), JobRunner(limits)
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
+        if self.root and (secrets := bundle.secret_names & self.root.parameters.keys()):
+            hidden = {name: structs.replace(self.root.parameters[name], hidden=True) for name in secrets}
+            self.root = replace(self.root, parameters=self.root.parameters | hidden)
         self.environment = Environment()
         self.dropped: set[str] = set()  # the parameters that earlier requests gave, and the template no longer has
         self.merged_as: dict[str, dict[str, str]] = {}  # as in `Bundle`, but for every layer
         declared = self.root.parameters if self.root else {}
         for index, layer in enumerate(bundle.layers):
             data, at = self._read(layer, "environment")
-            if layer.kind == "values":
+            if layer.kind == "unknowns":
+                self.environment.override(dict.fromkeys(data or {}, Unknown(layer.name)), at)
+            elif layer.kind != "document":
                 self.environment.override(data or {}, at)
             else:
                 self.environment.add(data or {}, at, partial(self._merge_type, str(index)), self.problems)

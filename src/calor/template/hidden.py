@@ -93,7 +93,7 @@ def hidden_in(bundle: Bundle) -> HiddenValues:
 
 def _hidden_in(bundle: Bundle) -> HiddenValues:
     nested = [parsed(text) for text in bundle.files.values() if may_declare_hidden(text)]
-    if not (nested or may_declare_hidden(str(bundle.template.content))):
+    if not (nested or bundle.secret_names or may_declare_hidden(str(bundle.template.content))):
         return NONE_HIDDEN
     root = parsed(bundle.template.content)
     by_name, wholes, in_the_open = defaultdict[str, set[str]](set), set[str](), list[str]()
@@ -114,8 +114,8 @@ def _given(bundle: Bundle, root: Json, nested: list[Json]) -> Iterator[tuple[str
     """Each parameter's name and value, wherever one is written, and whether it is hidden there."""
     declared = [pair for template in (root, *nested) for pair in declarations(template).items()]
     yield from ((name, each.get("default", each.get("Default")), is_hidden(each)) for name, each in declared)
-    names = {name for name, each in declared if is_hidden(each)}
-    open_at_root = {name for name, each in declarations(root).items() if not is_hidden(each)}
+    names = {name for name, each in declared if is_hidden(each)} | bundle.secret_names
+    open_at_root = {name for name, each in declarations(root).items() if not is_hidden(each)} - bundle.secret_names
     hidden = {"parameters": names - open_at_root, "parameter_defaults": names}
     if names:
         for environment in _environments(bundle, root, names):

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from calor.service.decoding import to_text
 from calor.template.bundle import SourceDocument, locate, mentioned_files
-from calor.template.diagnostics import ANYWHERE, NOWHERE, Place, Problems, Source, did_you_mean
+from calor.template.diagnostics import ANYWHERE, NOWHERE, Diagnostic, Place, Problems, Source, did_you_mean
 from calor.template.limits import Limits
 from calor.template.loading import load
 from calor.template.registry import TEMPLATE_SUFFIXES, Registry
@@ -28,15 +28,17 @@ class Gatherer:
         self._followed: set[str] = set()
         self._unreadable: set[str] = set()  # names of the files already reported as unreadable
         self._absent: dict[str, str] = {}  # maps a `type` value that matches no file to a hint
+        self._written: dict[tuple[str, str], Place] = {}  # by the names of a layer and of a parameter in it
 
-    def template(self, path: str) -> SourceDocument | None:
-        document = self._document(path)
+    def template(self, path: str, at: Place = NOWHERE) -> SourceDocument | None:
+        """`at` is where the path is written, if that is in a file."""
+        document = self.document(path, at)
         if document:
             self._follow_template(document.name, str(document.content))
         return document
 
-    def environments(self, paths: Sequence[str]) -> list[SourceDocument]:
-        documents = [document for path in paths if (document := self._document(path))]
+    def environments(self, paths: Sequence[str], at: Place = NOWHERE) -> list[SourceDocument]:
+        documents = [document for path in paths if (document := self.document(path, at))]
         for document in documents:
             source = Source(document.name, str(document.content), is_environment=True)
             # Ignore errors here. They are reported when the environment is parsed for planning.
@@ -46,10 +48,15 @@ class Gatherer:
                     self._include(target.name, target.at, is_template=True)
         return documents
 
-    def text(self, path: str) -> str | None:
+    def text(self, path: str, at: Place = NOWHERE) -> str | None:
         """Return a file's content, for use as a parameter's value."""
-        data = self._bytes(_full_name(path), NOWHERE)
+        data = self._bytes(_full_name(path), at)
         return None if data is None else _as_data(data)
+
+    def attribute(self, layer: str, parameter: str, at: Place) -> None:
+        """Say where a layer's parameter is written, since a flat map has no lines for a diagnostic to name."""
+        if at.source.text:
+            self._written[layer, parameter] = at
 
     def with_own_errors(self, diagnostics: Iterable[Json]) -> list[Json]:
         """Merge the read errors into a plan's diagnostics. A missing file is reported only once, with its cause."""
@@ -60,12 +67,19 @@ class Gatherer:
                 continue
             if name in self._absent:
                 each = {**each, "message": f"Cannot read {name}: No such file", "hint": self._absent[name] or None}
-            merged.append(each)
+            merged.append(self._placed(each))
         return list({json.dumps(each): each for each in merged}.values())
 
-    def _document(self, path: str) -> SourceDocument | None:
+    def _placed(self, diagnostic: Json) -> Json:
+        if (at := self._written.get((diagnostic["file"], diagnostic["path"]))) is None:
+            return diagnostic
+        place = Diagnostic("", "", at).to_json()
+        return diagnostic | {key: place[key] for key in ("file", "line", "column", "path", "text")}
+
+    def document(self, path: str, at: Place = NOWHERE) -> SourceDocument | None:
+        """A file's text, without the files that it refers to."""
         name = _full_name(path)
-        text = self._source(name, NOWHERE)
+        text = self._source(name, at)
         return None if text is None else SourceDocument(name, text)
 
     def _source(self, name: str, at: Place) -> str | None:

@@ -83,7 +83,7 @@ class HeatSources:
             hint = f"give its present value with --parameter {name}=VALUE, --parameter-file or -e"
             message = f'Heat does not show the hidden parameter "{name}"'
             self.diagnostics.append(Diagnostic("hidden-parameter", message, hint=hint))
-        for layer in (layer for layer in layers if layer.kind == "values"):
+        for layer in (layer for layer in layers if layer.kind != "document"):
             if any(name not in self.hidden for name in layer.content):
                 # Don't quote the offending name: it may be part of a secret that was split at a `;`.
                 message = f"{layer.name} takes only the values that Heat hides: {', '.join(self.hidden) or 'none here'}"
