@@ -1,12 +1,11 @@
 """An operator's policies bind every front door."""
 
 import subprocess
-from dataclasses import fields
+from dataclasses import replace
 
 import pytest
 
 from calor.rego import checking
-from calor.server.policies import InstallationWithPolicies
 from calor.service.policy_files import read_rules
 from tests.review.support import HTTPS, NO_SSH, SSH, drawn, firewall, group, needs_opa
 from tests.safety.doors import DOORS, Installation
@@ -23,8 +22,7 @@ LATE = {"port": drawn("2", 2), "group": firewall({"protocol": "tcp", "port_range
 def set_rules(calor, rules):
     """Restart the server with these rules."""
     world = calor.world
-    given = {each.name: getattr(world.installation, each.name) for each in fields(world.installation)}
-    world.installation = InstallationWithPolicies(**given | {"policies": rules})
+    world.installation = replace(world.installation, policies=rules)
     calor.kill()
     calor.start()
 

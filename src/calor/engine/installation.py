@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
-from calor.model import State
+from calor.model import RuleSet, State
 from calor.plan.inputs import PlanInputs
 from calor.runtime import Runtime
 from calor.store.store import Store
@@ -40,6 +40,7 @@ class Installation:
     # Set for previews by read-only users, who must not see other stacks' records or names derived from secrets.
     is_for_reader: bool = False
     admin_types: Collection[str] = ADMIN_TYPES  # patterns for the names of the types that need the admin role
+    policies: RuleSet | None = None  # the rules of a server's operator, which every request must pass
     _programs: dict[str, Program] = field(default_factory=dict)
 
     @property
@@ -53,7 +54,15 @@ class Installation:
         scope = f"previews of {project_id}" if self.is_for_reader else project_id
         digest = partial(self.store.digests.of_name, state.root.id, scope)
         jobs = JobRunner(program.limits)
-        return PlanInputs(program, self.catalog, state, jobs, reachability=self.reachability, digest=digest)
+        return PlanInputs(
+            program,
+            self.catalog,
+            state,
+            jobs,
+            reachability=self.reachability,
+            server_policies=self.policies,
+            digest=digest,
+        )
 
     def remember(self, revision_id: str | None, program: Program) -> None:
         """Cache a copy of `program`, unless the cached one already has at least as many nested templates parsed."""

@@ -29,7 +29,7 @@ from calor.server.expressions import Workers
 from calor.server.front import Front
 from calor.server.metrics import Metrics
 from calor.server.own_cloud import OwnCloud, require_own_stacks
-from calor.server.policies import InstallationWithPolicies, operators_rules
+from calor.server.policies import operators_rules
 from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.state_folder import claim, state_dir
@@ -83,7 +83,7 @@ async def assembled(
         workers = Workers(config.limits)
         opened.callback(workers.close)
         metrics = Metrics(lambda: orchestrator.busy)
-        installation = InstallationWithPolicies(
+        installation = Installation(
             store,
             installed(),
             runtime=Runtime(
