@@ -178,7 +178,9 @@ class Collection:
         return [item async for page in self._pages(cloud, dict(query or {})) for item in page]
 
     def _next_link(self, page: Document) -> str:
-        listed = (link["href"] for link in page.get(f"{self.plural}_links") or () if link["rel"] == "next")
+        # Cinder names the links of its volume types in the singular.
+        links = page.get(f"{self.plural}_links") or page.get(f"{self.plural.removesuffix('s')}_links") or ()
+        listed = (link["href"] for link in links if link["rel"] == "next")
         beside = page["links"] if isinstance(page.get("links"), dict) else page
         return str(beside.get("next") or next(listed, ""))
 
