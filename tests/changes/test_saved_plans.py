@@ -70,7 +70,7 @@ def test_a_plan_that_was_edited_or_is_for_another_stack_is_refused(calor):
     cases = {
         "was edited": json.dumps(saved | {"changes": []}),
         "is damaged": json.dumps(saved | {"sealed": saved["sealed"][:-40]}),
-        "another release": json.dumps(saved | {"format": 3}),
+        "another release": json.dumps(saved | {"format": 4}),
         "not a saved plan": "Plan to create stack",
     }
 

@@ -160,11 +160,15 @@ def freeze(stored):
             world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
             facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now(), "saved plan": saved}
             facts["importing"] = importing
-        (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
-        shutil.copy(folder / "state.key", stored / "test-only.key")
-        for name in DATABASES:
-            with closing(sqlite3.connect(folder / f"{name}.db")) as database:
-                (stored / f"{name}.sql").write_text("\n".join(database.iterdump()) + "\n")
+        dump(folder, facts, stored)
+
+
+def dump(folder, facts, stored):
+    (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
+    shutil.copy(folder / "state.key", stored / "test-only.key")
+    for name in DATABASES:
+        with closing(sqlite3.connect(folder / f"{name}.db")) as database:
+            (stored / f"{name}.sql").write_text("\n".join(database.iterdump()) + "\n")
 
 
 if __name__ == "__main__":

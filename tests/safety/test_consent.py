@@ -93,7 +93,10 @@ def test_a_rollback_names_the_old_copies_that_it_leaves_to_the_next_update(calor
 
     outcome = heat.up(template("renamed", x=failing("pool")), rollback=True)
 
-    assert outcome.why.splitlines()[1:] == ["Kept, as old copies until the next update: `pool`"]
+    assert outcome.why.splitlines()[1:] == [
+        "These are new objects, since the old ones had been deleted first: `ssh`",
+        "Kept, as old copies until the next update: `pool`",
+    ]
     assert not calor.lost(old)
     assert heat.up(template("ssh")).is_done and calor.lost(old)
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calor.service.local.files import Gatherer
-from tests.template.support import LIMITS, codes, echo, giving, holding, param
+from tests.template.support import LIMITS, check, codes, echo, giving, holding, param
 from tests.world import attr, hot, ref, resource
 
 LIST = "comma_delimited_list"
@@ -127,3 +127,20 @@ def test_a_list_with_a_late_item_is_split_once_the_item_is_known(world):
 def test_a_template_that_cannot_be_used_gives_one_error(child, code):
     template = giving({"it": resource("child.yaml")}, it=ref("it"))
     assert codes(template, files={"child.yaml": child} if child else {}) == [code]
+
+
+def test_a_check_warns_of_a_required_parameter_that_a_stack_resource_leaves_out():
+    inner = json.dumps(echo("string"))
+    url = "http://example.invalid/inner.yaml"
+
+    def stacks(**given):
+        inline = resource("OS::Heat::Stack", template=inner, parameters=given)
+        return hot({"a": inline, "b": resource("AWS::CloudFormation::Stack", TemplateURL=url, Parameters=given)})
+
+    found = check(stacks(), files={url: inner})
+
+    assert [(each["severity"], each["code"], each["path"]) for each in found] == [
+        ("warning", "missing-parameter", f"resources.{name}.properties") for name in "ab"
+    ]
+    assert check(stacks(p="x"), files={url: inner}) == []
+    assert check(stacks(), files={url: inner}, environments=[{"parameter_defaults": {"p": "x"}}]) == []

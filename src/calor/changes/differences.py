@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from calor.engine.installation import Installation
 from calor.model import Address, Revision, Stack, format_address
-from calor.plan.annotations import DISPOSABLE, PROTECT
-from calor.plan.changes import Plan
+from calor.plan.annotations import DELETE_FIRST, DISPOSABLE, IGNORE, PROTECT
+from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.disposable import StatedMarks
 from calor.plan.findings import Findings, SettingChange
@@ -30,7 +30,7 @@ def differences(installation: Installation, revision: Revision, plan: Plan, cont
         [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
     )
     settings = [*_changed_settings(root, revision, plan, program.root.description), *_overrides(previous, revision)]
-    settings += _changed_marks(plan, context)
+    settings += [*_changed_marks(plan, context), *_changed_handling(plan)]
     return found | {"outputs": outputs, "settings": settings}
 
 
@@ -38,13 +38,38 @@ def _changed_marks(plan: Plan, context: PlanContext) -> Iterator[SettingChange]:
     """The resources that become disposable or cease to be. What follows the stack around it is not listed."""
     stated, changed = StatedMarks(plan, context.state), dict[Address, bool]()
     for address, change in plan.changes.items():
-        record, desired = change.record, change.desired
-        is_comparable = record and record.origin.is_made and desired and desired.marks.is_protected is not None
-        if record and is_comparable and (new := bool(stated.says(address))) != record.spec.is_disposable:
+        record = change.record
+        if (
+            record
+            and _has_comparable_marks(change)
+            and (new := bool(stated.says(address))) != record.spec.is_disposable
+        ):
             changed[address] = new
     for address, new in changed.items():
         if changed.get(address[:-1]) != new:
             yield {"name": f"{DISPOSABLE} of {format_address(address)}", "old": not new, "new": new}
+
+
+def _has_comparable_marks(change: Change) -> bool:
+    record, desired = change.record, change.desired
+    is_stated = desired and desired.marks.is_protected is not None
+    return bool(record and record.origin.is_made and is_stated and not change.is_partial)
+
+
+def _changed_handling(plan: Plan) -> Iterator[SettingChange]:
+    """The changes of `calor:ignore` and `calor:delete_first`. What follows the stack around it is not listed."""
+    first = dict[Address, bool]()
+    for address, change in plan.changes.items():
+        if not (change.record and change.desired and _has_comparable_marks(change)):
+            continue
+        spec, marks = change.record.spec, change.desired.marks
+        old, new = ([".".join(path) for path in each] for each in (spec.ignored, marks.ignored))
+        if old != new:
+            yield {"name": f"{IGNORE} of {format_address(address)}", "old": old, "new": new}
+        if spec.deletes_first != bool(marks.deletes_first):
+            now = first[address] = not spec.deletes_first
+            if first.get(address[:-1]) != now:
+                yield {"name": f"{DELETE_FIRST} of {format_address(address)}", "old": not now, "new": now}
 
 
 def _overrides(previous: Revision, revision: Revision) -> Iterator[SettingChange]:
@@ -67,7 +92,7 @@ def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: 
         yield "rollback", root.rollback, revision.rollback
         for address, change in plan.changes.items():
             record, desired = change.record, change.desired
-            if not (record and desired and record.origin.is_made):
+            if not (record and desired and record.origin.is_made) or change.is_partial:
                 continue
             for name in ("deletion_policy", "update_policy"):
                 old, new = getattr(record.spec, name), getattr(desired, name)

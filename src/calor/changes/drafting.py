@@ -87,6 +87,7 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
         return Draft(root, operation, base)
     if root.action == "SUSPEND":
         raise Refused("Taking a snapshot of a stack when it is suspended is not supported.", "not-supported")
+    rules.require_all_applied(installation.store, root, "a restore from the snapshot would apply them")
     snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=request.name, created_at=runtime.now())
     snapshot.revision_id = root.revision_id
     operation = new_operation(runtime, root, "SNAPSHOT", Options(snapshot_id=snapshot.id))

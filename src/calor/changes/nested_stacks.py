@@ -62,12 +62,13 @@ class NestedPlanning(Planning):
         current = await installation.program(root.revision_id)
         is_behind = await self._is_behind(state, stack, current)
         is_half_done = holder.status != COMPLETE and holder.action in ("CREATE", "UPDATE")
-        if is_behind and not is_half_done:
+        if (is_behind and not is_half_done) or holder.progress.left_at:
             await self._require_reached(state, stack, current, frozenset(session.endpoints))
         bundle = await runtime.blocking(partial(_with_override, current, stack, request))
         moment = await runtime.blocking(partial(next_revision_time, installation, root.id))
         revision = Revision(id=runtime.new_id(), root_id=root.id, created_at=moment, bundle=bundle.to_json())
         revision.user_name, revision.tags = session.user_name, root.tags
+        revision.is_partial = await runtime.blocking(partial(rules.is_partial, installation.store, root.revision_id))
         revision.timeout_mins, revision.rollback = root.timeout_mins, root.rollback
         earlier = last_operation.options.target
         is_retry = earlier and earlier.stack_id == stack.id and stack.action == "UPDATE" and stack.status != COMPLETE
@@ -99,8 +100,9 @@ class NestedPlanning(Planning):
         context = PlanContext(replace(self.installation.plan_inputs(current, state), options=options), Facts(services))
         plan = await Observer(context, self.cloud, self.installation).plan()
         if any(_is_redefined(change, stack) for change in plan):
-            name = state.root.name
-            raise Conflict(f"A failed update in stack {name} has changes for {stack.name}. Update {name} first.")
+            name, is_left_out = state.root.name, holder_of(state, stack).progress.left_at
+            which = "An update with --only" if is_left_out else "A failed update"
+            raise Conflict(f"{which} in stack {name} has changes for {stack.name}. Update {name} first.")
 
     async def nested_deletion(self, stack: Stack, deletion: Deletion) -> Preview:
         if deletion.abandon:

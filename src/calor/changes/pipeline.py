@@ -173,6 +173,9 @@ class Pipeline:
             # Heat's abandon call returns a list of the stack's objects. During an operation, the list would miss those
             # that are still being created.
             await installation.runtime.blocking(partial(rules.require_idle, installation.store, stack))
+        if isinstance(change, CreateOrUpdate) and not (change.template or policy.shows_plan or preview.nested):
+            unseen = "this update would apply them"
+            await installation.runtime.blocking(partial(rules.require_all_applied, installation.store, stack, unseen))
         has_root_scope = preview.revision and not preview.nested
         scope = await initial_scope(Observer(context, self.cloud, installation), plan) if has_root_scope else None
         if scope:

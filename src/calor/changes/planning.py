@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,9 +17,10 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
 from calor.changes.request import CreateOrUpdate, Deletion, DriftCheck, Restore
-from calor.changes.revisions import next_revision_time, revision_for
+from calor.changes.revisions import next_revision_time, review_return, revision_for
 from calor.changes.rules import is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
+from calor.changes.targets import Targets
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.engine.observer import Observer
@@ -60,7 +62,16 @@ class Planning:
             await runtime.blocking(
                 partial(stack_ids.require_free, self.installation.store, state.root, request.adopt, not stack)
             )
-        preview = await self._plan(state, last_operation, revision, request.options)
+        targets = Targets.of(request, state, last_operation)
+        options = targets.add_to(request.options, state)
+        preview = await self._plan(state, last_operation, revision, options, begun=targets.begun)
+        if not preview.plan.errors:
+            problems = targets.problems(preview.plan, preview.context)
+            preview.plan.diagnostics += await runtime.planning(session.project_id, partial(list, problems))
+        if revision.returns_to:
+            preview.plan.diagnostics += await runtime.blocking(
+                partial(review_return, self.installation.store, state.root, revision.returns_to)
+            )
         if request.heat_id:
             if warnings := missing_references.tolerate(preview.context.facts, preview.context.catalog):
                 preview.plan = await plan_update(Observer(preview.context, self.cloud, self.installation))
@@ -117,6 +128,7 @@ class Planning:
         revision: Revision,
         options: Options,
         may_repeat: bool = False,
+        begun: Sequence[str] = (),
     ) -> Preview:
         installation, session, last_serial = self.installation, await self.cloud.session(), state.last_serial
         parse = partial(Program, Bundle.from_json(revision.bundle), installation.limits)
@@ -127,7 +139,8 @@ class Planning:
         inputs = replace(installation.plan_inputs(program, state), options=options, tags=revision.tags)
         context = PlanContext(inputs, facts)
         before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if last_operation else None
-        plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
+        plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat, begun=begun)
+        revision.only, revision.is_partial = options.only, bool(plan.left)
         revision.bundle = revision.bundle | context.program.bundle.to_json()  # Include the files that planning fetched.
         action: ActionName = "UPDATE" if last_operation else "CREATE"
         return Preview(action, state.root, revision, plan, context, self.cloud, last_operation, last_serial, before)

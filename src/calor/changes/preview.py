@@ -56,13 +56,14 @@ class Preview:
         # To the root stack, the deletion of a nested one is an update.
         document = PlanDocument(self.plan, self.context, "update" if self.nested else self.action.lower(), tags)
         shown = document.marked
-        parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings")]
+        parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings", "left_out")]
         has_drifted = any(each["state"] != "unknown" for each in shown["drift"] or ())
         is_marked = any(each.record and each.record.observed.is_unhealthy for each in self.plan.changes.values())
         is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
         shown["has_changes"] = (
             is_marked or has_drifted or not is_settled or any([*parts, *shown["protection"].values()])
         )
+        shown["only"] = self.context.options.only
         shown["ignored"] = sorted(set(self.context.options.ignore))
         return document
 

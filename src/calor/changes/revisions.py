@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from calor.changes.errors import Refused
 from calor.changes.request import PREVIOUS, CreateOrUpdate
+from calor.changes.rules import is_partial
 from calor.engine.installation import Installation
 from calor.model import Revision, Stack
 from calor.plan.annotations import PROTECT
 from calor.store.revisions import newest_revision_time, reached_revisions, revision_ids
 from calor.store.store import Store
 from calor.template.bundle import Bundle
+from calor.template.diagnostics import Diagnostic
 
 _TICK = 0.001
 
@@ -54,13 +56,22 @@ def next_revision_time(installation: Installation, root_id: str) -> float:
     return max(installation.runtime.now(), float(last or 0) + _TICK)
 
 
+def review_return(store: Store, root: Stack, number: int) -> list[Diagnostic]:
+    if not is_partial(store, revision_ids(store, root)[number - 1]):
+        return []
+    message = f"Revision {number} was applied only in part, with --only. This plan applies all of it"
+    return [Diagnostic("partial-revision", message, severity="warning")]
+
+
 def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
     """Return a revision's number and id. `PREVIOUS` selects the last completed one before the current one."""
     ids = revision_ids(store, root)
     if number == PREVIOUS:
         reached = reached_revisions(store, root)
         earlier = ids[: ids.index(root.revision_id or "")]
-        number = max((index for index, id in enumerate(earlier, 1) if id in reached), default=0)
+        # Returning to a revision that was applied only in part would apply the rest of it.
+        completed = (index for index in range(len(earlier), 0, -1) if earlier[index - 1] in reached)
+        number = next((index for index in completed if not is_partial(store, earlier[index - 1])), 0)
         if not number:
             raise Refused(f"Stack {root.name} has no earlier revision that was completed; see `calor history`.")
     if number > len(ids):

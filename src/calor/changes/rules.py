@@ -22,6 +22,20 @@ def is_half_adopted(store: Store, root: Stack) -> bool:
     return bool(revision and revision.bundle.get("takeover"))
 
 
+def is_partial(store: Store, revision_id: str | None) -> bool:
+    revision = store.get(store.revisions, revision_id) if revision_id else None
+    return bool(revision and revision.is_partial)
+
+
+def require_all_applied(store: Store, root: Stack, consequence: str) -> None:
+    """Refuse what would apply, with no plan to show it, the changes that an update with `--only` left out."""
+    if is_partial(store, root.revision_id):
+        raise Conflict(
+            f"The template of stack {root.name} has changes that `--only` left for later, and {consequence}. "
+            f"First review and apply them with `calor up {root.name} --existing`, or send a whole template."
+        )
+
+
 def busy(stack: Stack, kind: type[Conflict] = Conflict) -> Conflict:
     return kind(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
 

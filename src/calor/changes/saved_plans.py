@@ -10,14 +10,15 @@ from dataclasses import asdict, dataclass
 from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import Conflict, Refused
 from calor.changes.preview import Preview
-from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, format_address
+from calor.model import COMPLETE, Bound, Operation, Options, Revision, Selection, State, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
 
-FORMAT = 2
-_READABLE = (1, FORMAT)  # Format 1 has no `cloud_id`.
+# Format 1 has no `cloud_id`. Format 3 adds `--replace` and `--only`, and is written only for a plan that has them.
+_PLAIN, _TARGETED = 2, 3
+_READABLE = (1, _PLAIN, _TARGETED)
 _KIND = "saved plan"  # Tags the encrypted part, so that an encrypted database row cannot pass for a plan.
 # The options that a saved plan keeps: the key in the file, and the field of `Options`.
 _OPTIONS = {
@@ -27,6 +28,9 @@ _OPTIONS = {
     "forget": "forgets",
     "unprotect": "unprotect",
     "policies": "policies",
+    "replace": "replaces",
+    "only": "only",
+    "selection": "selection",
 }
 # Keys that the tamper check skips: those that the command line adds, and the encrypted part itself.
 _UNSEALED = ("cloud", "diagnostics", "sealed")
@@ -92,10 +96,12 @@ class SavedPlan:
 
     def as_options(self) -> Options:
         given = {_OPTIONS[key]: value for key, value in self.options.items()}
+        if "selection" in given:
+            given["selection"] = Selection(**given["selection"])
         return Options(**given, ignore=self.ignore, saved_plan_id=self.id)
 
     def as_file(self, shown: Json, sealer: Sealer) -> Json:
-        document = {"format": FORMAT, **shown}
+        document = {"format": _PLAIN if self.options.keys().isdisjoint(("replace", "only")) else _TARGETED, **shown}
         sealed = sealer.seal({"kind": _KIND, "shown": _shown_digest(document), "plan": vars(self)})
         return document | {"sealed": base64.b64encode(sealed).decode()}
 

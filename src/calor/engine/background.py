@@ -14,6 +14,7 @@ from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.following import follow
 from calor.engine.inbox import Inbox, refresh_metadata
+from calor.engine.left_out import as_last_applied
 from calor.engine.outputs import reopen_scopes, store_outputs
 from calor.engine.run import Run, StepFailed
 from calor.engine.service_restoration import restore_service
@@ -72,7 +73,8 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
             text = "It was not resized: until the adoption is complete, its members are Heat's"
             run.announce(record, reasons.note(text))
         elif record and record.is_current and record.action != "SUSPEND":
-            await _converge_group(run, record, task, tasks)
+            async with as_last_applied(run, record):
+                await _converge_group(run, record, task, tasks)
     except (StoreError, Overtaken):
         raise
     except Exception as error:

@@ -16,6 +16,7 @@ from calor.store.queries import retained_with_ids
 from calor.template.redaction import DERIVED
 from calor.template.values import MASK, Json, has_secret, reveal
 from calor.types.contract import GuestEndpoint, Key, Peer
+from calor.types.entries import by_key
 from calor.types.search import Creation
 from calor.types.software import config_of, is_config
 
@@ -64,6 +65,8 @@ class ReadContext:
         self.changed: Collection[str] = record.progress.touched
         self.asked: Collection[str] | None = None  # the properties to check for drift; None means all
         self.deletion_policy = record.spec.deletion_policy
+        self.repairs = False  # True in an update that also repairs drift.
+        self.has_ignored_as_found = False  # True once `props` has the real values of what is ignored.
 
     @property
     def id(self) -> str | None:
@@ -131,6 +134,18 @@ class ReadContext:
 
     def asks_about(self, *names: str) -> bool:
         return self.asked is None or any(name in self.asked for name in names)
+
+    def ignores(self, name: str, key: str | None = None) -> bool:
+        ignored = self._record.spec.ignored
+        # An ignored property is among the changed ones only if calor itself disturbed it, and must put it back.
+        is_named = ([name] in ignored and name not in self.changed) or [name, key] in ignored
+        return is_named and self._record.origin.is_made
+
+    def is_foreign(self, name: str, key: str) -> bool:
+        if self.ignores(name, key):
+            return True
+        own = (self.old.get(name), *self._record.progress.attempted.get(name, ()))
+        return not (self.repairs or any(key in by_key(each) for each in own))
 
     def peer(self, reference: str) -> Peer | None:
         record = self._stack_context.state.named_by(reference)

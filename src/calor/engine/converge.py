@@ -21,6 +21,7 @@ from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.early_outputs import EarlyOutputs
 from calor.engine.early_references import note_reference, trial_reference
 from calor.engine.hooks import pause_at_hook
+from calor.engine.left_out import leave_behind
 from calor.engine.membership import prepare, publish
 from calor.engine.new_records import fresh_stack
 from calor.engine.pacing import paced
@@ -29,6 +30,7 @@ from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.steps import (
     apply_object,
+    delete_old_first,
     first_action,
     make_current,
     new_record,
@@ -58,7 +60,9 @@ from calor.types.nesting import Expansion, NestingType
 def copy_template_to_stack(stack: Stack, scope: Scope, plan: Plan) -> bool:
     """Copy the template's parameters, description and resource list to the stack. Return whether any changed."""
     template, before = scope.template, (stack.parameters, stack.declared, stack.description, stack.template)
-    stack.parameters, stack.description = stored_parameters(scope), template.description
+    # A rollback may return a nested stack to values that lack a parameter of its template.
+    stack.parameters = {name: each for name, each in stored_parameters(scope).items() if is_known(each["value"])}
+    stack.description = template.description
     stack.declared = {
         name: {"type": node.definition.shown_type, "needs": _needs(scope, name, plan)}
         for name, node in scope.nodes.items()
@@ -105,7 +109,9 @@ class Convergence:
         if copy_template_to_stack(stack, scope, run.plan) or was_behind:
             run.journal.save(stack)
         self._outputs.advance(stack.id)
-        needs = {name: each["needs"] for name, each in stack.declared.items()}
+        skipped = {name for name in stack.declared if (*scope.path, name) in run.plan.skipped}
+        reached = ((name, each["needs"]) for name, each in stack.declared.items() if name not in skipped)
+        needs = {name: [each for each in needed if each not in skipped] for name, needed in reached}
 
         async def step(name: str) -> None:
             run.control.check()
@@ -121,13 +127,14 @@ class Convergence:
             if done:
                 done(name)
 
-        if not (expansion and expansion.batches and publish_without and group):
+        batches = [[name for name in each if name not in skipped] for each in (expansion.batches if expansion else ())]
+        if not (expansion and any(batches) and publish_without and group):
             await run_graph(needs, step, run.journal)
             return retain_leftovers(run) if is_root_of_takeover else None
-        batched = {name for batch in expansion.batches for name in batch}
+        batched = {name for batch in batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group never depend on each other.
         await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
-        async for batch in paced(run, group, expansion.batches, expansion.pause_s):
+        async for batch in paced(run, group, list(filter(None, batches)), expansion.pause_s):
             await publish_without(batch)
             await run_graph({name: [] for name in batch}, step, run.journal)
             await publish_without(())
@@ -164,7 +171,13 @@ class Convergence:
         run.settled.add(record.id)
         outcome: Outcome
         if isinstance(desired.type, NestingType):
-            store_settings(run, record, desired, needs)
+            if planned.is_partial and record.origin.is_made:
+                record.spec.needs = list(dict.fromkeys([*record.spec.needs, *needs]))
+                run.journal.save(record)
+            else:
+                store_settings(run, record, desired, needs)
+            if planned.is_partial:
+                leave_behind(run, record, in_part=True)
             outcome = await self.nested(scope, stack, node, record, desired, planned)
         else:
             if decision.changes_metadata:
@@ -226,6 +239,8 @@ class Convergence:
         desired, decision = assessment.desired, assessment.decision
         if unknown := first_unknown([desired.props, desired.metadata, desired.deletion_policy, desired.external_id]):
             raise Failure(f"It needs {unknown.source}, which comes later; add a depends_on")
+        if planned.is_partial and decision.action is Action.UPDATE:  # Its own changes are left out.
+            return structs.replace(assessment, decision=planned.decision)
         if decision.exceeds(planned.decision):
             more = f"{decision.action} ({decision.harm.label})"
             raise Failure(f"The plan was to {planned.decision.action} it, but it now needs: {more}. Plan again")
@@ -275,6 +290,11 @@ class Convergence:
         takes_over = is_takeover(run)
         action = "UPDATE" if record.origin.is_made and not takes_over else first_action(run)
         acts = planned.decision.action is not Action.KEEP
+        # A stack that is left out in part keeps its definition and notes, unless a rollback must put those back.
+        is_left_in_part = planned.is_partial or bool(
+            desired.pin and desired.pin.is_left_in_part and not record.progress.pin
+        )
+        stays_behind = is_left_in_part and record.origin.is_made
         with run.failing(record, action):
             stack = self._stack_for(parent, record)
             if takes_over:
@@ -284,6 +304,8 @@ class Convergence:
                 if record.origin.is_made:
                     stack.updated_at = max(run.runtime.now(), stack.updated_at or 0)
                 run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
+            if not record.origin.is_made:
+                await delete_old_first(run, self.holdings, record, desired)
             await prepare(run, record, desired.props)
             # Plan the nested stack now if its contents were unknown during planning. That includes an adopted group,
             # whose list of members has only just been copied into the record's notes.
@@ -302,7 +324,7 @@ class Convergence:
                 require_same_resources(run, desired.address, outcome.scope.nodes)
         if acts:
             note_reference(run, record, outcome, trial)
-        if record.notes.data != expansion.data:
+        if record.notes.data != expansion.data and not stays_behind:
             record.notes.data = expansion.data
             run.journal.save(record)
         timer = None
@@ -316,7 +338,7 @@ class Convergence:
                 await publish(run, record, desired.props, lambda name: name not in names)
 
         def done(name: str) -> None:
-            if expansion.note_done and expansion.note_done(record.notes.data, name):
+            if expansion.note_done and not stays_behind and expansion.note_done(record.notes.data, name):
                 run.journal.save(record)
 
         scope.begun[node.definition.name] = outcome
@@ -328,9 +350,11 @@ class Convergence:
         finally:
             if timer:
                 timer.cancel()
-        await publish_without({each.name for each in run.state.within(stack.id)} - outcome.scope.nodes.keys())
-        store_properties(run, record, desired)
-        record.origin.is_made = True
+        members = (each for each in run.state.within(stack.id) if each.id not in run.plan.untouched)
+        await publish_without({each.name for each in members} - outcome.scope.nodes.keys())
+        if not stays_behind:
+            store_properties(run, record, desired)
+        record.origin.is_made, record.progress.displaced_for = True, ""
         if acts:
             run.mark_stack(stack, action, COMPLETE, reasons.stack_completed(action))
             run.mark(record, action, COMPLETE)

@@ -60,7 +60,7 @@ async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None)
     if with_work:
         await _clean_scope(run, top, with_work, retain=False)
     for record in everything:
-        if record.spec.former_needs and record.id in run.state.records and not stack.parent_id:
+        if record.spec.former_needs and record.id in run.state.records and not (stack.parent_id or run.plan.left):
             record.spec.former_needs = []
             run.journal.save(record)
 
@@ -121,7 +121,7 @@ def _require_consent(run: Run, record: Record, retain: bool) -> None:
 
     The record's status is left unchanged, so that the deletion does not look half done.
     """
-    if not run.plan.may_remove(record):
+    if not run.plan.may_remove(record) or record.id in run.plan.lingering:
         address = run.state.address(record)
         cause = f"Deleting `{format_address(address)}` was not in the plan, so it was not done"
         raise StepFailed("DELETE", address, reasons.failed(cause))
@@ -184,6 +184,10 @@ async def remove_early(run: Run, record: Record, freeing: str, spared: Collectio
     `freeing` names that thing, such as a boot volume. It is stored on the object's unfinished replacement, if any, so
     that the user can be told why the resource is down if the replacement fails.
     """
+    address, progress = format_address(run.state.address(record)), run.operation.progress
+    if record.has_served and not run.operation.is_done and address not in progress.deleted_first:
+        progress.deleted_first = [*progress.deleted_first, address]
+        run.journal.save(run.operation)
     for successor in run.state.copies(record.stack_id, record.name):
         if successor is not record and not successor.origin.is_made and record.has_served:
             successor.progress.displaced_for = freeing

@@ -20,6 +20,7 @@ from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
+from calor.engine.left_out import note_completion, set_aside
 from calor.engine.leftovers import leftover_lines
 from calor.engine.nested_operations import NestedRun
 from calor.engine.observer import Observer
@@ -27,7 +28,7 @@ from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import mark_unreached, reopen_scopes, store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.run import Run, StepFailed, stack_event
-from calor.engine.service_restoration import restore_service
+from calor.engine.service_restoration import restore_left_out, restore_service
 from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snapshots, run_stack_action, visit_nested
 from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
@@ -194,7 +195,7 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     # The parent's outputs may read the nested stack, so they are stored too.
     is_nested_change = isinstance(run, NestedRun) and operation.action not in STACK_ACTIONS
     if (run.scopes or is_nested_change) and not is_cancelled:
-        if reason or is_nested_change:
+        if reason or is_nested_change or run.plan.skipped:
             await reopen_scopes(run)
         await store_outputs(run, keeps_last=operation.action != "DELETE")
     if reason and rolls_back:
@@ -206,9 +207,11 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
         run.end_holder(reason)
         if not reason and operation.revision_id and root.good_revision_id == _rolls_back_to(run):
             root.good_revision_id = operation.revision_id
+            note_completion(run)
             run.journal.save(root)
     elif not reason and operation.action not in STACK_ACTIONS:
         root.good_revision_id = operation.revision_id
+        note_completion(run)
         if operation.revision_id is None:
             root.outputs, root.declared = {}, {}
         if operation.action == "DELETE":
@@ -249,9 +252,13 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         await preflight(run)
         operation.progress.needs_preflight, operation.progress.waits_for = False, []
         run.journal.save(operation)
+    if context.selected.is_limited:
+        await set_aside(run)
     context.is_planning = False
     if isinstance(run, NestedRun):
         return await run.change_subject()
+    if context.rolls_back and root.left_out:
+        await restore_left_out(run)
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.abandon:

@@ -130,8 +130,8 @@ def _work_of(scope: Scope, node: Node, record: Record, members: _Members, after:
     if not (declared and is_known(listed) and isinstance(reveal(listed), dict)):
         return None
     still_listed = {str(id) for id in reveal(listed).values()}
-    # After a failed update, the template may list other servers than the follower was ever given.
-    is_applied = state.root.revision_id == state.root.good_revision_id
+    # After an update that failed or left it out, the template may list other servers than the follower was ever given.
+    is_applied = state.root.revision_id == state.root.good_revision_id and not record.progress.left_at
 
     def is_of_group(given: Value) -> bool:
         id = str(reveal(given))

@@ -157,13 +157,14 @@ class Inbox:
 async def refresh_metadata(run: Run, only_settled: bool) -> None:
     """Evaluate the resources' metadata again, since it may use an attribute that a signal has just changed.
 
-    Metadata is evaluated from the newest template. So resources that a running or failed update has not reached are
+    Metadata is evaluated from the newest template. So resources that an update has left out, or has not reached, are
     skipped, or they would get part of that update early.
     """
     current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
     for record, metadata in await _evaluate_metadata(run):
         is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
+        is_ready = is_ready and record.progress.left_at == run.followed_revision
         is_usable = isinstance(metadata, dict) and is_known(metadata)
         if is_ready and record.id in allowed and is_usable and metadata != record.spec.metadata:
             record.spec.metadata = metadata

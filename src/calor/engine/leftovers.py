@@ -1,4 +1,4 @@
-"""The lines of a completed operation's status reason that name objects which its template does not describe."""
+"""The lines of a completed operation's status reason that name objects which are not as its template says."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from calor.engine.run import Run
 from calor.model import Address, format_address
+from calor.plan.selected import around
 from calor.template.values import Json
 
 _MOST_NAMES = 20
@@ -28,12 +29,29 @@ def leftover_lines(run: Run) -> list[str]:
         adopted = {run.state.address(each) for each in run.state.records.values()}
         if others := [_outermost_missing(each, adopted) for each in _objects_in(data, ()) if each not in adopted]:
             groups["Not adopted, since the template lacks them"] = others
+    holders = around(each.address for each in run.plan.left)
+    if later := [each.address for each in run.plan.left if each.address not in holders]:
+        groups["Left for a later update"] = later
+    if run.context.goes_back:
+        for why, address in _not_undone(run):
+            groups[why].append(address)
     left = [f"Left in the cloud: {each}" for each in progress.left]
     return [
         *left,
         *(f"{why}: {run.safe(_listed(groups[why]), None)}" for why in sorted(groups, reverse=True)),
         *progress.service,
     ]
+
+
+def _not_undone(run: Run) -> Iterator[tuple[str, Address]]:
+    """What a rollback could not put back as it was."""
+    for record in (each for each in run.state.records.values() if each.is_current):
+        address = run.state.address(record)
+        for name in (name for name, each in record.spec.overrides.items() if each.is_irreversible):
+            yield f"The {name} stays as it is, since that change cannot be undone", address
+        is_anew = run.context.rolls_back and run.context.is_new(record)
+        if is_anew and format_address(address) in run.operation.progress.deleted_first:
+            yield "These are new objects, since the old ones had been deleted first", address
 
 
 def _objects_in(data: Json, address: Address) -> Iterator[Address]:

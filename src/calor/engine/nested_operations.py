@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from calor.engine.converge import Convergence
 from calor.engine.deletion import begin, clean_up
+from calor.engine.left_out import note_step
 from calor.engine.membership import publish
 from calor.engine.run import Run
 from calor.model import COMPLETE, FAILED, ActionName, Reason, Record, Stack, Status, reasons
@@ -43,6 +44,7 @@ class NestedRun(Run):
             raise Failure("Its parent's template no longer has this stack")
         scope, node, desired = found
         parent, planned = self.state.stacks[self.holder.stack_id], self.plan.changes[desired.address]
+        note_step(self, self.holder)
         await Convergence(self).nested(scope, parent, node, self.holder, desired, planned)
 
     async def _withdraw(self) -> None:

@@ -26,6 +26,7 @@ from calor.plan.facts import (
     Facts,
     Fetched,
     HealthOf,
+    MismatchesOf,
     Named,
     OfferOf,
     PeerInOtherStack,
@@ -45,6 +46,7 @@ from calor.template.redaction import redact
 from calor.template.values import Value, secret_texts
 from calor.types.catalog import AVAILABILITY_ZONES
 from calor.types.contract import Failure, Health, ResourceType
+from calor.types.differences import without_ignored
 
 T = TypeVar("T")
 
@@ -136,7 +138,7 @@ class Observer:
                 run = partial(self.context.inputs.jobs.run, question)
                 await self.cloud.runtime.planning(self.state.root.project_id, run)
             else:
-                about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None
+                about = self.state.records.get(getattr(question, "record_id", ""))
                 facts.answers[question] = Answer(await self._or_reason(partial(self._observe, question), about))
 
         async def read(record_id: str, names: Collection[str]) -> None:
@@ -161,8 +163,13 @@ class Observer:
             record = self.state.records[question.record_id]
             return await self.type_of(record).observe(ReadContext(record, self))
         if isinstance(question, DriftOf):
+            record = self.state.records[question.record_id].ignoring(question.ignored)
+            found = await self.type_of(record).drift(ReadContext(record, self))
+            return without_ignored(self.type_of(record), found, record.spec.properties, question.ignored)
+        if isinstance(question, MismatchesOf):
             record = self.state.records[question.record_id]
-            return await self.type_of(record).drift(ReadContext(record, self))
+            settled = record.as_updated_to(record.spec.properties)
+            return await self.type_of(record).mismatches(ReadContext(settled, self))
         if isinstance(question, PeerInOtherStack):
             return await find_foreign(self, question.id)
         if isinstance(question, OfferOf):

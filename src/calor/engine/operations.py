@@ -33,8 +33,11 @@ def new_operation(runtime: Runtime, root: Stack, action: ActionName, options: Op
 
 
 def rollback_of(runtime: Runtime, root: Stack, failed: Operation) -> Operation:
-    options = Options(unprotect=failed.options.unprotect, target=failed.options.target)
+    options = Options(
+        unprotect=failed.options.unprotect, target=failed.options.target, replaces=failed.options.replaces
+    )
     operation = new_operation(runtime, root, "ROLLBACK", options)
+    operation.progress.deleted_first = failed.progress.deleted_first
     operation.consent, operation.safeguards = for_rollback(failed.consent), failed.safeguards
     if options.target:  # It reaches nothing outside the nested stack.
         operation.progress.refreshable = failed.progress.refreshable
@@ -43,7 +46,10 @@ def rollback_of(runtime: Runtime, root: Stack, failed: Operation) -> Operation:
 
 def cancellation_of(runtime: Runtime, root: Stack, running: Operation) -> Operation:
     options = Options(cancelled=True, unprotect=running.options.unprotect, target=running.options.target)
+    options.replaces, options.only = running.options.replaces, running.options.only
+    options.selection = running.options.selection
     operation = new_operation(runtime, root, running.action, options)
+    operation.progress.deleted_first = running.progress.deleted_first
     operation.consent, operation.safeguards = replace(running.consent), running.safeguards
     # The steps in flight go on, within the cancelled operation's limits.
     operation.deadline, operation.overwrites = running.deadline, running.overwrites

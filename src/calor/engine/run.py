@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
@@ -39,6 +40,7 @@ from calor.model import (
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.scope import Scope
+from calor.plan.users import Users
 from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
@@ -129,6 +131,7 @@ class Run:
     is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
     is_restoring_service: bool = False  # True while old objects get back what they lent, after a failure.
     scopes: dict[str, Scope] = field(default_factory=dict)  # keyed by stack id
+    followed_revision: str | None = None  # Set while a group that `--only` left out is resized by its own revision.
     # A lock per record, held while the type's methods run on its object. Another resource's step may act on the same
     # object, to delete it or to take its fixed address.
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
@@ -140,6 +143,10 @@ class Run:
         self.patiently = PatientReads(self.operation, self.control, self.runtime.now)
         self.observer = Observer(self.context, self.cloud, self.installation, self.patiently)
         self.owners = Owners(self.installation, self.state)
+
+    @cached_property
+    def users(self) -> Users:
+        return Users(self.context)
 
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)

@@ -12,13 +12,19 @@ from collections.abc import Sequence
 from calor.engine.control import Stopped, StopReason
 from calor.engine.deletion import delete_object
 from calor.engine.run import Run
-from calor.engine.steps import allow_deleting_unfinished, release_claim
+from calor.engine.schedule import run_graph
+from calor.engine.steps import allow_deleting_unfinished, apply_object, release_claim
 from calor.engine.verbs import perform
 from calor.model import Record, format_address
 from calor.plan.claims import HeldClaims, claims_of, described
 from calor.plan.current_scopes import as_peer
+from calor.plan.decide import Action, Decision, Why
+from calor.plan.desired import Desired
+from calor.plan.graph import acyclic
+from calor.plan.selected import parse_address
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
+from calor.template.diagnostics import NOWHERE
 from calor.template.values import reveal
 from calor.types.contract import BlockedBy, Claim, Health, Instance, Wait
 from calor.types.schema import Harm
@@ -49,7 +55,33 @@ async def restore_service(run: Run) -> list[str]:
         if names := ", ".join(_possibly_detached(run, record)):
             address = format_address(run.state.address(record))
             lines.append(f"`{address}` may be down: the change of its {names} did not finish. {_ADVICE}")
+    # These were deleted along with an old object that they used, and their own steps were not reached.
+    present = {format_address(run.state.address(each)) for each in records}
+    for address in run.operation.progress.deleted_first if not run.operation.is_done else ():
+        if address not in present and parse_address(address) in run.plan.changes:
+            lines.append(f"`{address}` is down: it was deleted to make way, and has not been made again. {_ADVICE}")
     return lines
+
+
+async def restore_left_out(run: Run) -> None:
+    """Before a rollback's steps: give back what was taken from the resources whose deletion `--only` had left out.
+
+    No template has them, so they get no step. Yet the resources that do may return to them.
+    """
+    kept = (each.record for each in run.plan.kept.values() if each.record)
+    lenders = {
+        each.id: each for each in kept if each.progress.left_at and each.progress.touched and each.origin.is_made
+    }
+    holdings = HeldClaims(run.context)
+
+    async def take_back(id: str) -> None:
+        record, spec = lenders[id], lenders[id].spec
+        about = run.state.address(record), record.type, run.type_of(record), NOWHERE, NOWHERE
+        desired = Desired(*about, spec.properties, spec.metadata, {}, names=spec.names, overrides=spec.overrides)
+        if record.action != "DELETE":
+            await apply_object(run, holdings, record, desired, Decision(Action.UPDATE, why=Why.CARRYING_ON))
+
+    await run_graph(acyclic({id: each.spec.needs for id, each in lenders.items()}), take_back, run.journal)
 
 
 def _possibly_detached(run: Run, record: Record) -> list[str]:

@@ -11,9 +11,11 @@ from calor.cloud.client import Documents
 from calor.engine.adopt_data import adoption_entry, is_takeover
 from calor.engine.deletion import begin, remove_early, run_deleting_blockers
 from calor.engine.drift.cloud_defaults import has_cloud_defaults, record_cloud_defaults
+from calor.engine.drift.ignored import take_ignored_as_found
 from calor.engine.drift.recheck import require_nothing_unseen
 from calor.engine.existing_objects import take_over
 from calor.engine.intents import resolve_intents
+from calor.engine.left_out import note_step, pass_on
 from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.run import Run, StepFailed
@@ -23,6 +25,7 @@ from calor.model import COMPLETE, FAILED, ActionName, Record, Safeguard, Stack, 
 from calor.model.records import TypeNotes
 from calor.plan.claims import HeldClaims, claims_of, described, goes_with_holder, users_of
 from calor.plan.decide import Action, Decision
+from calor.plan.deleting_first import blocked_by, early_work, old_objects
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
 from calor.plan.graph import acyclic
@@ -40,6 +43,7 @@ def new_record(run: Run, stack: Stack, name: str, declared_type: str, found: Res
     record.progress.displaced_for = next(
         (each.progress.displaced_for for each in copies if each.is_current and not each.origin.is_made), ""
     )
+    pass_on(run, copies, record)
     run.state.add_new(record)
     make_current(run, record)
     return record
@@ -54,6 +58,9 @@ def make_current(run: Run, record: Record) -> None:
 
 def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
     """Store the template's settings that need no cloud request, such as policies, hooks and dependencies."""
+    note_step(run, record)
+    if desired.pin:
+        needs = list(dict.fromkeys([*needs, *desired.pin.needs]))
     policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
     copies, is_disposable = run.state.copies(record.stack_id, record.name), desired.marks.is_disposable
     if is_disposable is None:
@@ -80,6 +87,8 @@ def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[s
         former_needs=record.needs_other_than(needs),
         is_protected=is_protected,
         is_disposable=is_disposable,
+        deletes_first=bool(desired.marks.deletes_first),
+        ignored=[list(path) for path in desired.marks.ignored],
     )
     stated = desired.declared_type, record.hides_id or desired.hides_id, isinstance(desired.type, NestingType), spec
     if (record.type, record.hides_id, record.is_nested, record.spec) != stated:
@@ -94,7 +103,8 @@ def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
 
 def store_properties(run: Run, record: Record, desired: Desired) -> None:
     restoration_id = desired.restoration_id or (record.origin.restoration_id if desired.overrides else None)
-    wanted = desired.props, desired.names, desired.overrides, restoration_id
+    props = desired.pin.properties if desired.pin and record.is_nested else desired.props
+    wanted = props, desired.names, desired.overrides, restoration_id
     if (record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id) != wanted:
         record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id = wanted
         run.journal.save(record)
@@ -127,6 +137,7 @@ async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desir
         elif action == "ADOPT":
             await _adopt_if_unowned(run, record, desired)
         else:
+            await delete_old_first(run, holdings, record, desired)
             await _free_claims(run, holdings, record, desired)
             async with run.locks[record.id]:
                 await run_deleting_blockers(run, record, partial(perform, run, record, False, desired.type.create))
@@ -176,6 +187,8 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
 async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
     async def update(obj: Instance) -> Wait | None:
         with run.cloud.reusing(just_read):
+            if record.spec.ignored:
+                await take_ignored_as_found(obj, record, desired.type)
             return await desired.type.update(obj)
 
     with run.failing(record, "UPDATE"):
@@ -186,6 +199,7 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
                 sorted(decision.changed.union(record.progress.touched)),
                 record.progress.pending == desired.props,
             )
+            _note_attempt(record, desired.type)
             # `lent` lists what this object gave up for others, such as a fixed address. This update may take those
             # things back, so clear the list: a step that wants one must have it released again.
             record.progress.pending, record.progress.touched, record.progress.lent = desired.props, changed, []
@@ -198,8 +212,16 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
                 )
             await _read(run, record, desired, record.observed.stale)
             store_properties(run, record, desired)
-            record.progress.pending, record.progress.touched = None, []
+            record.progress.pending, record.progress.touched, record.progress.attempted = None, [], {}
     _complete(run, record, desired)
+
+
+def _note_attempt(record: Record, type: ResourceType) -> None:
+    """Remember the labels that an unfinished update may have set, which would otherwise pass for someone else's."""
+    pending, attempted = record.progress.pending or {}, record.progress.attempted
+    for name in type.shared_properties:
+        if name in pending and pending[name] not in (earlier := attempted.get(name, [])):
+            record.progress.attempted = attempted = attempted | {name: [*earlier, pending[name]]}
 
 
 async def _recheck_drift(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
@@ -254,6 +276,26 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
     if record.observed.stale:
         record.observed.stale = []
         run.journal.save(record)
+
+
+async def delete_old_first(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
+    """If the plan says so, delete the objects that a new record replaces, after the users that go with them."""
+    planned = run.plan.changes.get(desired.address)
+    if not (planned and planned.deleted_first):
+        return
+    old = old_objects(run.state.copies(record.stack_id, record.name), record, run.plan)
+    work = early_work(old, run.plan, run.users, run.context)
+    for user, used in work.blockers[:1]:
+        raise Failure(blocked_by(user, used, run.context))
+    going = {id: run.state.records[id] for id in work.going}
+    # What a replacement takes over, such as a boot volume, must not be deleted along with the old object.
+    changes = (run.plan.changes.get(run.state.address(each)) for each in going.values())
+    successors = [desired, *(each.desired for each in changes if each and each.desired)]
+    wanted = [claim for each in successors for claim in claims_of(each.type, each.props)]
+    for user, claim in work.releases:
+        await release_claim(run, holdings, user, claim, wanted)
+    spared = [each.key for each in wanted]
+    await run_graph(acyclic(work.going), lambda id: remove_early(run, going[id], "its place", spared), run.journal)
 
 
 async def _free_claims(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:

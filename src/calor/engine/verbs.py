@@ -28,7 +28,7 @@ _TELLING_RETRY = 3
 class ApplyContext(ReadContext):
     def __init__(self, record: Record, run: Run, spared: Collection[Key] = ()) -> None:
         super().__init__(record, run, spared)
-        self._run = run
+        self._run, self.repairs = run, run.context.options.converge
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
         return await make(self._run, self._record, key, creation)

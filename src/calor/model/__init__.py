@@ -12,10 +12,11 @@ from calor.model.operations import (
     Restoration,
     RuleSet,
     Safeguard,
+    Selection,
     Target,
 )
 from calor.model.reasons import Reason
-from calor.model.records import Override, Record
+from calor.model.records import Override, Pin, Record
 from calor.model.state import (
     Address,
     Delegation,
@@ -52,6 +53,7 @@ __all__ = [
     "Options",
     "Override",
     "Permission",
+    "Pin",
     "Progress",
     "Reason",
     "Record",
@@ -60,6 +62,7 @@ __all__ = [
     "Revision",
     "RuleSet",
     "Safeguard",
+    "Selection",
     "Snapshot",
     "Software",
     "Stack",

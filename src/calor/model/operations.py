@@ -93,6 +93,14 @@ class Target:
     keeps_values: bool = False  # for an update: use the values that the parent last gave, and don't evaluate them again
 
 
+@dataclass(slots=True, kw_only=True)
+class Selection:
+    """The part of a stack that an update with `--only` changes. It is stored for when the update resumes."""
+
+    addresses: list[str]  # the resources that were named and those that they need, each with all that is nested in it
+    lingering: list[str] = field(default_factory=list)  # as in `Plan`
+
+
 class RuleSet(TypedDict):
     """Policies in Rego that are compiled together."""
 
@@ -109,6 +117,11 @@ class Options:
     adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
     imports: dict[str, str] = field(default_factory=dict)  # the id or name of an object, keyed by address
     forgets: list[str] = field(default_factory=list)
+    # The addresses to replace on purpose. Only records with a `serial` up to the given one are replaced, so a resumed
+    # operation does not replace its own replacement. A rollback returns to those records.
+    replaces: dict[str, int] = field(default_factory=dict)
+    only: list[str] = field(default_factory=list)  # the addresses that the user limited the update to
+    selection: Selection | None = None  # what `only` comes to; set by the first plan
     unprotect: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)  # codes of preflight errors to treat as warnings
     policies: list[RuleSet] = field(default_factory=list)  # the user's own; a server's are in `PlanInputs`
@@ -137,6 +150,7 @@ class Progress:
     left: list[str] = field(default_factory=list)  # what a forced deletion left in the cloud
     # After a failure: status lines on what works again and what is down.
     service: list[str] = field(default_factory=list)
+    deleted_first: list[str] = field(default_factory=list)  # the addresses of objects deleted before the clean-up
     from_nothing: bool = False  # True for an update of a stack with no objects, as after a rolled-back create.
     # After a failed update: the ids of the records whose metadata a signal may still refresh. None means all.
     refreshable: list[str] | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -15,7 +15,7 @@ from calor.template.values import MASK, Json, Value
 
 @dataclass(slots=True, kw_only=True)
 class Override:
-    """A property whose real value differs from the template's, because of a restore or an import.
+    """A property whose real value differs from the template's, because of a restore, an import or a rollback.
 
     The object keeps the real value until the template changes that property.
     """
@@ -25,6 +25,30 @@ class Override:
     # was not recorded, in which case it is taken from the next template.
     stated: list[Value] | None
     actual: Value  # the real value; None if the property is unset
+    is_irreversible: bool = False  # True if a rollback could not undo the change, as with a volume that has grown.
+
+
+@dataclass(slots=True, kw_only=True)
+class Pin:
+    """The definition that a resource kept when an update left it out. An automatic rollback returns to it.
+
+    The fields are those of `Record`, `Spec` and `StepProgress`.
+    """
+
+    left_at: str
+    is_left_in_part: bool
+    type: str
+    implementation: str
+    is_nested: bool
+    external_id: str | None
+    properties: Json
+    overrides: dict[str, Override]
+    names: dict[str, str]
+    metadata: Json
+    update_policy: Json
+    deletion_policy: str
+    ignored: list[list[str]]
+    needs: list[str]
 
 
 class FormerPlace(TypedDict):
@@ -63,6 +87,8 @@ class Spec(Struct, kw_only=True):
     hooks: list[str] = []
     is_protected: bool = False
     is_disposable: bool = False  # by its own `calor:disposable`, or by that of a nested stack around it
+    deletes_first: bool = False  # likewise, by `calor:delete_first`
+    ignored: list[list[str]] = []  # from `calor:ignore`: each is a property's name, and then any keys inside it
     # The ids of the records in the same stack that this one depends on, now and before the current update.
     needs: list[str] = []
     former_needs: list[str] = []
@@ -103,6 +129,13 @@ class StepProgress(Struct, kw_only=True):
     # The properties that may no longer match the record, because an update did not finish, or because the object gave
     # up something, such as a fixed address, for another object to use.
     touched: list[str] = []
+    # The values that unfinished updates may have given each shared property, such as `tags`. Their entries are calor's.
+    attempted: dict[str, list[Value]] = {}
+    # Set while the stack's template has changes for the resource that `--only` left out: the id of the revision that
+    # the resource still follows.
+    left_at: str | None = None
+    is_left_in_part: bool = False  # For a nested stack with `left_at`: some of its contents follow the newer template.
+    pin: Pin | None = None  # Set once a later operation reaches such a resource, until an operation completes.
     # The `Claim.key` of each thing, such as a fixed address, that this object gave up for another object to use.
     lent: list[list[Value]] = []
     # Set on a replacement if the old object was deleted early, to free something that the new one needs, such as a boot
@@ -183,6 +216,12 @@ class Record(Struct, kw_only=True):
         settled = self.copy()
         settled.spec.properties, settled.progress.pending = properties, None
         return settled
+
+    def ignoring(self, paths: Iterable[Sequence[str]]) -> Record:
+        """Return a copy of the record as it would be with another `calor:ignore`."""
+        marked = self.copy()
+        marked.spec.ignored = [list(path) for path in paths]
+        return marked
 
     def needs_other_than(self, needs: Collection[str]) -> list[str]:
         """Return the current and former dependencies that are not in `needs`: the next value of `former_needs`."""

@@ -82,12 +82,14 @@ class Stack:
     path: list[str] = field(default_factory=list)
     # Root only: the last revision that completed, which a rollback returns to.
     good_revision_id: str | None = None
+    # Root only: the addresses that the update to that revision left for later.
+    left_out: list[str] = field(default_factory=list)
     parameters: dict[str, StoredParameter] = field(default_factory=dict)
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
     # The names of the outputs that can change between operations, and so are read from the cloud when they are shown.
     live_outputs: list[str] = field(default_factory=list)
-    # True for a nested stack that a failed update did not reach. Its template may be an older one, so its outputs
-    # cannot be computed again.
+    # True for a nested stack that an update left out, or failed before reaching. Its template may be an older one, so
+    # its outputs cannot be computed again.
     is_behind: bool = False
     # The resources in the stack's template, whether or not they exist yet.
     declared: dict[str, DeclaredResource] = field(default_factory=dict)
@@ -129,6 +131,8 @@ class Revision:
     timeout_mins: int | None = None
     rollback: bool = False
     returns_to: int | None = None  # for a return to an earlier revision: that revision's number
+    only: list[str] = field(default_factory=list)  # the addresses that the update was limited to
+    is_partial: bool = False  # True if that limit left changes for later.
 
 
 class StoredSearch(TypedDict):

@@ -11,16 +11,20 @@ from calor.model.references import reference_so_far
 from calor.plan.context import PlanContext
 from calor.plan.decide import KEEP, Action, Decision, Why, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
-from calor.plan.facts import DriftOf, HealthOf, Unanswerable
+from calor.plan.facts import DriftOf, HealthOf, MismatchesOf, Unanswerable
 from calor.plan.features import refuse_missing_features
 from calor.plan.harm import loss_of
+from calor.plan.ignoring import resolved_for
 from calor.plan.outcomes import NestedOutcome
-from calor.plan.overrides import members_in_snapshot, overridden, restored
+from calor.plan.overrides import keeping, members_in_snapshot, overridden, restored
 from calor.plan.scope import Node, Scope
 from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.redaction import words_in
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 from calor.types.contract import BY_HAND, Health, Reachability
+from calor.types.differences import hide_secrets_like
+from calor.types.entries import known_to
+from calor.types.former_names import is_same_type
 from calor.types.nesting import Expansion, Member, NestingInputs, NestingType, generated
 from calor.types.refused import missing_service
 from calor.types.schema import Harm
@@ -39,15 +43,14 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
     """
     declared = restored(declared, copies, context)
     best = Assessment(declared, None, Decision(Action.CREATE))
-    found = None
+    found, least = None, (0, False)
     for record in copies:
         with context.capturing() as problems:
-            desired = resolved(overridden(with_sticky(declared, record, context), record), record.spec.names, context)
-            desired, decision = _decide_or_refuse(desired, record, context)
+            desired, decision = _decide_or_refuse(declared, record, context)
             decision = _unless_outgrown(decision, desired, record, context)
             decision = _for_restore(decision, desired, record, context)
-        if best.record is None or _cost(decision) < _cost(best.decision):
-            best, found = Assessment(desired, record, decision), problems
+        if (cost := _cost(decision, record, context)) < least or best.record is None:
+            best, found, least = Assessment(desired, record, decision), problems, cost
     context.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
     if _makes_anew(best):
         # An existing object keeps the ids that its names first resolved to. For a new object, look the names up again:
@@ -56,26 +59,58 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
     return best
 
 
-def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) -> tuple[Desired, Decision]:
-    if record.observed.is_unhealthy and record.origin.is_made and _ignores_unhealthy_mark(desired, record, context):
+def _decide_or_refuse(declared: Desired, record: Record, context: PlanContext) -> tuple[Desired, Decision]:
+    if record.observed.is_unhealthy and record.origin.is_made and _ignores_unhealthy_mark(declared, record, context):
         record = record.copy()
         record.observed.is_unhealthy, record.status = False, COMPLETE if record.action == "CHECK" else record.status
-    try:
-        health, drifted = _health(record, context), _drift(desired, record, context)
-        return desired, decide(desired, record, health, loss_of(record, context), drifted, not context.rolls_back)
-    except Invalid as error:
-        name = str(error.path[0]) if error.path else ""
-        if context.rolls_back and desired.props.get(name) != record.spec.properties.get(name):
+    is_asked, kept = _is_asked(record, context), dict[str, Value]()
+    written = overridden(with_sticky(declared, record, context), record)
+    while True:
+        for name, value in kept.items():
+            written = keeping(written, declared, name, value, record)
+        desired = resolved(written, record.spec.names, context) if is_asked else resolved_for(written, record, context)
+        if context.goes_back and (found := _overshot(desired, record, context)).keys() - kept.keys():
+            kept |= found
+            continue
+        try:
+            health, drifted = _health(record, context), _drift(desired, record, context)
+            loss = loss_of(record, context)
+            return desired, decide(desired, record, health, loss, drifted, not context.rolls_back, is_asked)
+        except Invalid as error:
+            name = str(error.path[0]) if error.path else ""
+            stored = record.spec.properties.get(name)
+            if not context.goes_back or is_asked or name in kept or desired.props.get(name) == stored:
+                desired.report(error, context)
+                return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
             # This property cannot be rolled back (a volume cannot shrink, for example). Keep its current value, and
             # roll back the other properties.
-            kept = {
-                key: value
-                for key, value in (desired.props | {name: record.spec.properties.get(name)}).items()
-                if value is not None
-            }
-            return _decide_or_refuse(structs.replace(desired, props=kept), record, context)
-        desired.report(error, context)
-        return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
+            kept[name] = stored
+
+
+def _overshot(desired: Desired, record: Record, context: PlanContext) -> Json:
+    """The real values of the properties that an unfinished update did change, and that cannot be changed back."""
+    if record.progress.pending is None or not is_same_type(desired.type, record.implementation):
+        return {}
+    pending, wanted, names = reveal(record.progress.pending), reveal(desired.props), []
+    for name in (each for each in record.progress.touched if pending.get(each) != wanted.get(each)):
+        try:
+            desired.type.effect(name, pending, wanted)
+        except Invalid:
+            names.append(name)
+    answer = context.ask(MismatchesOf(record.id)) if names else None
+    real = answer.value if answer and not isinstance(answer.value, Unanswerable) else {}
+    return hide_secrets_like(record.progress.pending, {name: real[name] for name in names if name in real})
+
+
+def _last_to_replace(record: Record, context: PlanContext) -> int | None:
+    replaces = context.options.replaces
+    return replaces.get(format_address(context.state.address(record))) if replaces else None
+
+
+def _is_asked(record: Record, context: PlanContext) -> bool:
+    """Whether `--replace` asks for the replacement of this very object."""
+    last = _last_to_replace(record, context)
+    return last is not None and record.serial <= last and not context.rolls_back
 
 
 def _ignores_unhealthy_mark(desired: Desired, record: Record, context: PlanContext) -> bool:
@@ -116,7 +151,11 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
     return decision
 
 
-def _cost(decision: Decision) -> tuple[int, bool]:
+def _cost(decision: Decision, record: Record, context: PlanContext) -> tuple[int, bool]:
+    # What `--replace` made may fit the old template as well as the old object does. A rollback must not prefer it.
+    last = _last_to_replace(record, context) if context.rolls_back else None
+    if last is not None and record.serial > last and decision.action in (Action.KEEP, Action.UPDATE):
+        decision = Decision(Action.CREATE)
     # All certain replacements cost the same, whatever their harm. So if every record of a resource needs replacing,
     # `assess` keeps the first, which is the current one.
     return decision.severity[0], decision.action is Action.REPLACE and decision.is_certain
@@ -128,32 +167,34 @@ def _makes_anew(assessment: Assessment) -> bool:
 
 
 def _is_compared(record: Record, context: PlanContext) -> bool:
-    is_arriving = (
-        record.origin.was_imported and format_address(context.state.address(record)) in context.inputs.options.imports
-    )
+    address = context.state.address(record)
+    is_arriving = record.origin.was_imported and format_address(address) in context.inputs.options.imports
     return (
-        (context.inputs.options.converge or is_arriving)
+        (is_arriving or (context.inputs.options.converge and not context.selected.leaves(address)))
         and record.origin.is_made
         and not (record.is_nested or record.origin.is_external)
     )
 
 
 def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
-    answer = context.ask(DriftOf(record.id)) if _is_compared(record, context) else None
+    answer = context.ask(DriftOf(record.id, desired.marks.ignored)) if _is_compared(record, context) else None
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not compare `{record.name}` with the cloud: {answer.value.reason}")
     drifted: Json = answer.value if answer else {}
     if context.inputs.options.converge:
         return drifted
-    # The object is being imported. Ignore its manually added entries, such as security group rules, unless the template
-    # sets the property that lists them.
+    # The object is being imported. Ignore the labels that others gave it. Ignore its manually added entries too, such
+    # as security group rules, unless the template sets the property that lists them.
+    for name in drifted.keys() & set(desired.type.shared_properties):
+        drifted = drifted | {name: known_to(drifted[name], desired.props.get(name))}
     return {
         k: real for k, real in drifted.items() if not k.endswith(BY_HAND) or k.removesuffix(BY_HAND) in desired.stated
     }
 
 
 def _health(record: Record, context: PlanContext) -> Health | None:
-    if not needs_health(record) and not _is_compared(record, context):
+    is_read = needs_health(record) or (_is_asked(record, context) and record.origin.is_made and not record.is_nested)
+    if not is_read and not _is_compared(record, context):
         return None
     answer = context.ask(HealthOf(record.id))
     if answer and isinstance(answer.value, Unanswerable):
@@ -266,6 +307,7 @@ def expand(
             context.options.restore is not None,
             members_in_snapshot(desired.address, inside, context),
             record.spec.properties if record else {},
+            not context.selected.enters(desired.address),
         )
         if named:
             return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))
@@ -289,6 +331,8 @@ def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, reco
         record.physical_name if record else Unknown(f"the name of `{where}`", is_new=True),
         expansion.parameters,
         {key: getattr(desired, key) for key in ("metadata", "update_policy", "deletion_policy")},
+        desired.properties_at,
+        bool(desired.marks.deletes_first),
     )
     waits_for = expansion.waits_for or child.waits_for
     return NestedOutcome(desired.address, desired.type, child, expansion.data, waits_for, expansion.transient)

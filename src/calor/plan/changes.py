@@ -39,6 +39,8 @@ class Change(Struct):
     overwrites: list[str] = []  # descriptions of the manual changes that this change undoes
     undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
     is_stand_in: bool = False  # A temporary group member, which keeps up capacity during a rolling update.
+    deleted_first: list[str] = []  # by `calor:delete_first`: the ids of its old records, and of those that go with them
+    is_partial: bool = False  # For a nested stack: some changes inside are left out, so it keeps its old definition.
     refusal: str = ""  # why the resource refuses this change, which is also one of the plan's errors
 
     @property
@@ -75,6 +77,7 @@ class Change(Struct):
             "forgets": self.forgets,
             "loses": None if self.is_disposable else self.loses,
             "disposable": self.is_disposable,
+            "deletes_first": bool(self.deleted_first),
             "certain": decision.is_certain,
             "nested": self.is_nested,
             "physical_id": self.record.shown_id if self.record else None,
@@ -102,6 +105,20 @@ def _cause_json(cause: Cause) -> Json:
     effect = cause.effect
     details = {"replaces": effect.replaces, "how": effect.how or None, "certain": cause.is_certain}
     return {"name": cause.property, **_pair(cause.old, cause.new), **details}
+
+
+def _left_json(change: Change) -> Json:
+    # A change that its type refuses has the worst decision only so that planning can go on.
+    decision = Decision(Action.UPDATE) if change.refusal else change.decision
+    return {
+        "address": format_address(change.address),
+        "type": change.type,
+        "action": decision.action.value,
+        "certain": decision.is_certain,
+        "forgets": change.forgets,
+        "nested": change.is_nested,
+        "reason": change.refusal or decision.reason or None,
+    }
 
 
 class ParameterChange(Struct, frozen=True):
@@ -147,6 +164,12 @@ class Plan:
     lenders: set[str] = field(default_factory=set)  # the ids of the records that give up a `Claim`, such as an IP
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
     kept: dict[str, Change] = field(default_factory=dict)
+    # The changes that `--only` leaves for a later update. They are in neither `changes` nor `deletions`.
+    left: list[Change] = field(default_factory=list)
+    skipped: set[Address] = field(default_factory=set)  # the resources of the templates that get no step
+    untouched: set[str] = field(default_factory=set)  # the ids of the records outside what `--only` selects
+    # The ids of obsolete records that stay in the stack for now, each with the resources left out that may use it.
+    lingering: dict[str, list[Address]] = field(default_factory=dict)
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by record id
     parameters: list[ParameterChange] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -198,6 +221,9 @@ class Plan:
         self.given_back |= other.given_back
         self.lenders |= other.lenders
         self.kept.update(other.kept)
+        self.skipped |= other.skipped
+        self.untouched |= other.untouched
+        self.lingering.update(other.lingering)
 
     def may_remove(self, record: Record) -> bool:
         return record.id in self.deletions or record.id in self.replaced
@@ -207,7 +233,9 @@ class Plan:
         return deletion.decision.is_certain if deletion else self.replaced.get(record.id, False)
 
     def retains(self, record: Record) -> bool:
-        """Whether the object stays when its record is removed, by its own policy or an enclosing stack's."""
+        """Whether the object outlasts the operation: by its own policy or an enclosing stack's, or by lingering."""
+        if record.id in self.lingering:
+            return True
         deletion = self.deletions.get(record.id)
         is_kept_by_policy = record.spec.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
         is_kept_by_policy &= record.id not in self.stuck
@@ -242,6 +270,13 @@ class Plan:
             "imports": [
                 {"address": format_address(each.address), "type": each.type, "physical_id": each.shown_id}
                 for each in self.imports
+            ],
+            "left_out": [_left_json(each) for each in sorted(self.left, key=lambda each: each.address)],
+            "irreversible": [
+                {"address": format_address(change.address), "property": name, "value": masked(override.actual)}
+                for change in self.changes.values()
+                for name, override in (change.desired.overrides if change.desired else {}).items()
+                if override.is_irreversible
             ],
             **self.findings,
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],

@@ -14,7 +14,9 @@ from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
 from calor.plan.facts import AttributeOf, Unanswerable
 from calor.plan.harm import worst_harm
+from calor.plan.leaving import refuse_lingering
 from calor.plan.outcomes import stale_attributes
+from calor.plan.users import Users
 from calor.template.values import Json, has_secret, is_known, leaves, reveal
 from calor.types.contract import Claim, Key, ResourceType
 from calor.types.schema import Harm
@@ -103,6 +105,7 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
     Reports an error if the handover is impossible. Returns the ids of the records that give up a claim.
     """
     holdings, lenders, handed_over = HeldClaims(context), set(), dict[str, Change]()
+    users: Users | None = None
     lent: dict[str, list[Record]] = defaultdict(list)
     for record in context.state.records.values():
         for key in record.progress.lent:
@@ -120,6 +123,11 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
         for holder, claim in freed:
             _note(plan, change, holder, claim, context)
             lenders.add(holder.id)
+            # What is left out would lose its use of the old object, as a server would with a port that has no address.
+            if claim.lendable and holder.id in plan.lingering:
+                users = users or Users(context)
+                if any(each.id in plan.untouched for each in users.naming(holder)):
+                    refuse_lingering(change, holder, plan, context, described(holder, claim))
         # An earlier attempt may have had a claim released, and stopped before the new holder took it.
         released = [(each, claim) for claim in wanted for each in lent.get(key_text(claim.key), ())] if lent else []
         for holder, claim in freed + released:
@@ -128,7 +136,9 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
                 handed_over[key_text(claim.key)] = change
         if change.decision.is_certain:
             for holder, claim in holdings.rivals(wanted, keeper):
-                if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
+                if not claim.lendable and holder.id in plan.lingering:
+                    refuse_lingering(change, holder, plan, context)
+                elif not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
                     _refuse_retained(change, holder, claim, context)
     return lenders | _note_interruptions(plan, handed_over) if handed_over else lenders
 

@@ -67,7 +67,9 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
 
     It may undo changes to the object. It may not delete the object merely because the failed operation planned to.
     """
-    if _is_harmless_to_lose(record, context):
+    state = context.state
+    is_left_out = record.progress.left_at or format_address(state.address(record)) in state.root.left_out
+    if _is_harmless_to_lose(record, context) and not is_left_out:
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
     # An object that was left half deleted or half updated may have to be replaced. Permission to destroy a half-updated

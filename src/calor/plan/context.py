@@ -10,6 +10,7 @@ from typing import Final
 from calor.model import Address, Consent, Grantor, Options, Record, format_address
 from calor.plan.facts import Answer, Facts, Fetched, Named, PeerInOtherStack, Question, Unanswerable
 from calor.plan.inputs import PlanInputs
+from calor.plan.selected import Selected
 from calor.template.budget import Budget
 from calor.template.bundle import Program
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
@@ -50,6 +51,7 @@ class PlanContext:
         # cache makes the member keep its planned name.
         self.member_names: dict[tuple[Address, str], str] = {}
         self._template_types: dict[int, TemplateType] = {}
+        self._selected = inputs.options, Selected(inputs.options)
         # False while the engine applies a plan. See `Scope.output`, which then caches fewer outputs.
         self.is_planning = True
         # Whether attributes are read from the cloud again, as outputs need, rather than from the records.
@@ -79,6 +81,12 @@ class PlanContext:
         return self.inputs.options
 
     @property
+    def selected(self) -> Selected:
+        if self._selected[0] is not self.options:
+            self._selected = self.options, Selected(self.options)
+        return self._selected[1]
+
+    @property
     def consent(self) -> Consent | None:
         return self.inputs.consent
 
@@ -87,6 +95,11 @@ class PlanContext:
         """Whether this is the automatic rollback of a failed or cancelled operation."""
         consent = self.inputs.consent
         return consent is not None and consent.grantor is Grantor.ROLLBACK
+
+    @property
+    def goes_back(self) -> bool:
+        """Whether this is a rollback, automatic or asked for."""
+        return self.rolls_back or self.options.returns
 
     @property
     def scales(self) -> bool:

@@ -8,6 +8,7 @@ from calor.model import COMPLETE, Record
 from calor.plan.assess import enter, expand, register_peer
 from calor.plan.context import PlanContext
 from calor.plan.desired import declare
+from calor.plan.ignoring import with_ignored
 from calor.plan.outcomes import ObjectOutcome
 from calor.plan.planner import root_scope
 from calor.plan.scope import Node, Scope
@@ -46,6 +47,7 @@ def _visit(scope: Scope, scopes: dict[str, Scope], as_given: bool) -> None:
             if isinstance(reference := reveal(record.observed.reference), str):
                 context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
+            desired = with_ignored(desired, record)
             is_changing = record.status != COMPLETE and record.action in ("CREATE", "UPDATE")
             if as_given and record.origin.is_made and not is_changing:
                 desired = structs.replace(desired, props=record.spec.properties)

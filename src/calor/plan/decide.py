@@ -42,6 +42,7 @@ class Why(enum.Enum):
     ACTION_FAILED = "its {} failed"
     ACTION_UNFINISHED = "its {} did not complete"
     ALWAYS_REPLACED = "its policy replaces it on every update"
+    ASKED = "--replace asks for it"
     CARRYING_ON = "carrying on"
     EXTERNAL_ID_CHANGED = "its external_id changes; the old object stays"
     IMPORTED_SINCE_SNAPSHOT = "it was imported after the snapshot, so it is not overwritten"
@@ -98,13 +99,19 @@ def needs_health(record: Record) -> bool:
 
 
 def decide(
-    desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json, renews: bool = True
+    desired: Desired,
+    record: Record | None,
+    health: Health | None,
+    loss: Harm,
+    drifted: Json,
+    renews: bool = True,
+    is_asked: bool = False,
 ) -> Decision:
     """Decide a resource's change by comparing its declared values with its record.
 
     `loss` is the harm of losing the record's object, and `drifted` has the real values of drifted properties. If
-    `renews` is False, a policy of replacing the object on every update is ignored. Raises Invalid for a change that is
-    sure to fail.
+    `renews` is False, a policy of replacing the object on every update is ignored. `is_asked` says that the user wants
+    it replaced. Raises Invalid for a change that is sure to fail.
     """
     if record is None:
         return Decision(Action.CREATE)
@@ -121,6 +128,10 @@ def decide(
         return replacement(Why.MARKED_UNHEALTHY if record.origin.is_made else Why.ACTION_FAILED, "create")
     if health is Health.GONE and record.origin.is_made:
         return replacement(Why.GONE)
+    if is_asked:
+        if error := desired.type.why_irreplaceable(reveal(record.spec.properties), reveal(desired.props)):
+            raise error
+        return Decision(Action.REPLACE, loss, causes=_causes(desired, record, is_replaced=True), why=Why.ASKED)
     # An object whose deletion was begun can be kept if it is intact. One that holds data counts as intact even while it
     # is busy, such as stopped or being backed up.
     is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
@@ -166,7 +177,7 @@ def _decide_external(desired: Desired, record: Record) -> Decision:
     return Decision(Action.REPLACE, is_certain=certain, why=Why.EXTERNAL_ID_CHANGED)
 
 
-def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
+def _causes(desired: Desired, record: Record, is_replaced: bool = False) -> tuple[Cause, ...]:
     type, old, new = desired.type, reveal(record.spec.properties), reveal(desired.props)
     causes: dict[str, Cause] = {}
 
@@ -181,11 +192,17 @@ def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
             continue
         # A nested stack has no stored properties until its creation completes. Don't replace its finished resources.
         is_free = record.is_nested and (prop is None or type.name == "template" or not record.origin.is_made)
-        effect = IN_PLACE if is_free else type.effect(name, old, new)
+        try:
+            effect = IN_PLACE if is_free else type.effect(name, old, new)
+        except Invalid:
+            if not is_replaced:
+                raise
+            effect = REPLACE  # A new object can have what the old one cannot change to, such as a smaller size.
+        effect = Effect(effect.replaces) if effect and is_replaced else effect
         # A change between empty values, such as from null to "", must not replace the object.
         if not (effect and effect.replaces and _is_empty(old.get(name)) and _is_empty(new.get(name))):
             add(name, effect, verdict is False)
-    for name in record.progress.touched:
+    for name in () if is_replaced else record.progress.touched:
         if record.progress.pending is None:
             add(name, Effect(how="takes back what it lent"))
         else:

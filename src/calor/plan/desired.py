@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
-from calor.cloud.names import Lookup
-from calor.model import Address, Override, Record
+from calor.cloud.names import Lookup, is_uuid
+from calor.model import Address, Override, Pin, Record
 from calor.plan.annotations import UNMARKED, Marks, read_marks, unmarked
 from calor.plan.context import PlanContext
 from calor.plan.facts import Named, Unanswerable
+from calor.plan.pins import pin_at
 from calor.plan.scope import Node, Scope
 from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
 from calor.template.expressions import Expression
@@ -27,6 +28,7 @@ from calor.template.values import (
     hidden_keys,
     is_known,
     kind_of,
+    leaves,
     masked,
     opened,
     reveal,
@@ -35,6 +37,7 @@ from calor.template.values import (
 from calor.types.contract import Peer, ResourceType
 from calor.types.nesting import NestingType
 from calor.types.properties import Path, conform, map_names
+from calor.types.template_type import TemplateType
 
 _NO_NAMES: frozenset[str] = frozenset()  # Shared, since each empty set takes 216 bytes.
 
@@ -60,8 +63,9 @@ class Desired(Struct, frozen=True):
     hides_id: bool = False
     marks: Marks = UNMARKED
     stated: frozenset[str] = _NO_NAMES  # the properties that the template sets; empty if the type has no cloud service
-    overrides: dict[str, Override] = {}  # the properties whose values come from a restore or an import
+    overrides: dict[str, Override] = {}  # the properties whose values come from a restore, an import or a rollback
     restoration_id: str | None = None  # set if the object is to start from a snapshot
+    pin: Pin | None = None  # In a rollback: where the values come from, if not the template. They have ids for names.
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
@@ -135,6 +139,9 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         report("unused-policy", message, definition.at.key(keyword("update_policy")))
     stated = given if isinstance(given, dict) else props
     name_as_id = props.get("name") if found.referenced_by == "name" else None
+    marks = read_marks(metadata, found, scope, definition.at / keyword("metadata")) if metadata else UNMARKED
+    if scope.deletes_first and marks.deletes_first is None:
+        marks = structs.replace(marks, deletes_first=True)
     desired = Desired(
         (*scope.path, definition.name),
         definition.shown_type,
@@ -150,13 +157,50 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
         hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
-        marks=read_marks(metadata, scope, definition.at / keyword("metadata")) if metadata else UNMARKED,
+        marks=marks,
         stated=_stated(stated, found) if found.service else _NO_NAMES,
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):
             desired.report(error, scope.context)
-    return desired
+    pin = pin_at(scope, definition.name) if scope.context.rolls_back else None
+    return _pinned(desired, pin, scope.context) if pin else desired
+
+
+def _pinned(desired: Desired, pin: Pin, context: PlanContext) -> Desired:
+    props = pin.properties
+    known = {name: value for name, value in desired.props.items() if is_known(value)}
+    if pin.is_left_in_part:  # What was reached inside it has the newer values, and the rest has pins of its own.
+        props = {name: value for name, value in props.items() if name in desired.props} | known
+    elif isinstance(desired.type, TemplateType):  # Its template is the newer one, which may have more parameters.
+        props = known | props
+    if not pin.is_nested and not all(id in context.state.records for id in pin.needs):
+        # An object that it used has been deleted for good, so it follows the one that takes its place.
+        props = props | {
+            name: each for name, each in desired.props.items() if _is_dangling(props.get(name), each, context)
+        }
+    return structs.replace(
+        desired,
+        declared_type=pin.type,
+        type=desired.type if pin.is_nested else context.catalog.get(pin.implementation, desired.type),
+        props=props,
+        metadata=pin.metadata,
+        update_policy=pin.update_policy,
+        deletion_policy=pin.deletion_policy,
+        external_id=pin.external_id,
+        names=pin.names,
+        unstated=(),
+        marks=structs.replace(desired.marks, ignored=tuple(map(tuple, pin.ignored))),
+        overrides=pin.overrides,
+        pin=pin,
+    )
+
+
+def _is_dangling(pinned: Value, stated: Value, context: PlanContext) -> bool:
+    """Whether a pinned value has an id that is not the stack's, where the template gives one that is."""
+    old, new = leaves(reveal(pinned)), leaves(reveal(stated))
+    has_other = any(isinstance(each, str) and is_uuid(each) and each not in context.own_ids for each in old)
+    return has_other and any(isinstance(each, Unknown) or each in context.own_ids for each in new)
 
 
 def _stated(given: Json, found: ResourceType) -> frozenset[str]:
@@ -209,7 +253,7 @@ def _external_id(scope: Scope, node: Node) -> str | Unknown | None:
 
 def resolved(desired: Desired, pinned: Mapping[str, str], context: PlanContext) -> Desired:
     """`desired` with ids in place of names. A name that is in `pinned` keeps that id, and is not looked up."""
-    if desired.type.service is None:
+    if desired.type.service is None or desired.pin:
         return desired
     names: dict[str, str] = {}
     local: list[Named] = []

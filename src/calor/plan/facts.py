@@ -38,6 +38,13 @@ class External(Struct, frozen=True):
 
 class DriftOf(Struct, frozen=True):
     record_id: str
+    ignored: tuple[tuple[str, ...], ...] = ()  # as in `Marks`
+
+
+class MismatchesOf(Struct, frozen=True):
+    """Answered by the real values that differ from those of the last completed step, and that cannot be put back."""
+
+    record_id: str
 
 
 class PeerInOtherStack(Struct, frozen=True):
@@ -63,7 +70,17 @@ class Zones(Struct, frozen=True):
 
 
 Question: TypeAlias = (
-    Named | HealthOf | DriftOf | AttributeOf | External | PeerInOtherStack | Fetched | OfferOf | Zones | Job
+    Named
+    | HealthOf
+    | DriftOf
+    | MismatchesOf
+    | AttributeOf
+    | External
+    | PeerInOtherStack
+    | Fetched
+    | OfferOf
+    | Zones
+    | Job
 )
 
 

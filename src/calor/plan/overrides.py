@@ -1,4 +1,4 @@
-"""Overrides: a restored or imported object keeps its own property values until the template changes them."""
+"""Overrides: an object keeps values from a restore, an import or a rollback until the template changes them."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def members_in_snapshot(address: Address, present: Iterable[Record], context: Pl
 
 def overridden(desired: Desired, record: Record) -> Desired:
     """`desired` with the record's overrides, for the properties that the template has not changed since."""
-    if not record.spec.overrides or record.implementation != desired.type.name:
+    if not record.spec.overrides or record.implementation != desired.type.name or desired.pin:
         return desired
     holding = {}
     for name, override in record.spec.overrides.items():
@@ -74,6 +74,15 @@ def overridden(desired: Desired, record: Record) -> Desired:
         if holds and name not in desired.overrides:
             holding[name] = override
     return _applied(desired, holding)
+
+
+def keeping(desired: Desired, declared: Desired, name: str, value: Value, record: Record) -> Desired:
+    """In a rollback, `desired` with a value that cannot be undone, such as the size of a volume that has grown."""
+    kept = _applied(
+        desired, {name: Override(stated=_forms(declared, name, [record]), actual=value, is_irreversible=True)}
+    )
+    # Without `stated`, there is no telling when a later template changes the property.
+    return kept if desired.type.service else structs.replace(kept, overrides=desired.overrides)
 
 
 def as_found(desired: Desired, drifted: Json) -> Desired:

@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import structs
 
-from calor.model import Record, format_address
+from calor.model import Address, Record, format_address
 from calor.plan.assess import Assessment, assess, enter, expand, register_peer, review
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
 from calor.plan.consent import refuse_deletions_from_before_snapshot, skip_unconsented_deletions
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision, Why
+from calor.plan.deleting_first import asks_to_go_first, going_with, note_early_deletions
 from calor.plan.desired import Desired, declare
 from calor.plan.disposable import apply_marks
 from calor.plan.dropped_members import dropped_definitions
 from calor.plan.facts import External, Facts, Questions, Unanswerable
 from calor.plan.harm import is_given_back, loss_of, worst_harm
+from calor.plan.ignoring import review_ignored
 from calor.plan.implied_order import add_implied_needs, implications, name_given, new_local_names
 from calor.plan.inputs import PlanInputs
+from calor.plan.leaving import leave_out
 from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
+from calor.plan.pins import has_no_step
 from calor.plan.protection import refuse_harm, refuse_stack_deletion
 from calor.plan.resource_count import least_nested_resources
 from calor.plan.scope import Node, Opaque, Outcome, Scope
@@ -108,6 +113,7 @@ class Planner:
         self._copies = 1
         self._size = len(known.changes) if known else 0
         self._groups: list[tuple[Scope, Node, Desired]] = []
+        self._first: set[str] = set()  # the ids of the records that are sure to be deleted before their replacements
 
     def walk(self, scope: Scope) -> None:
         stack_id = scope.stack_id if isinstance(scope.stack_id, str) else ""
@@ -128,13 +134,18 @@ class Planner:
         for index, (name, node) in enumerate(scope.nodes.items()):
             if self._must_stop():
                 return
+            if self.context.rolls_back and has_no_step(scope, node):
+                self.plan.skipped.add(address := (*scope.path, name))
+                scope.outcomes[name] = Opaque(Unknown(f"`{format_address(address)}`"))
+                continue
             declared = declare(scope, node)
             if declared is None:
                 scope.outcomes[name] = Opaque()
                 continue
-            errors = self.context.problems.error_count
-            assessment = assess(self.context, declared, self.state.copies(stack_id, name))
-            refusal = self._refusal_of(declared) if self.context.problems.error_count > errors else ""
+            with self._excusing(declared.address):
+                errors = self.context.problems.error_count
+                assessment = assess(self.context, declared, self.state.copies(stack_id, name))
+                refusal = self._refusal_of(declared) if self.context.problems.error_count > errors else ""
             # In a new group, count the first member once for each member that is like it. A group of huge groups then
             # exceeds the limit on resources at once, before the other members are planned.
             self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
@@ -146,6 +157,16 @@ class Planner:
         for name in scope.template.outputs:
             scope.output(name)
         self.delete(record for record in self.state.within(stack_id) if record.id not in used)
+
+    @contextmanager
+    def _excusing(self, address: Address) -> Iterator[None]:
+        """What stands in the way of a change that is left out is only a warning. Mistakes in templates stay errors."""
+        if not self.context.selected.leaves(address):
+            yield
+            return
+        with self.context.capturing() as found:
+            yield
+        self.context.problems.extend(each.as_warning() for each in found)
 
     def _refusal_of(self, desired: Desired) -> str:
         """The message with which a resource's type has just refused a change, if it has."""
@@ -174,6 +195,11 @@ class Planner:
 
     def _step(self, scope: Scope, node: Node, assessment: Assessment) -> Outcome:
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
+        if record and decision.action in (Action.CREATE, Action.REPLACE):
+            decision = going_with(decision, record, self._first, self.context)
+            copies = self.state.copies(record.stack_id, record.name)
+            if decision.is_certain and asks_to_go_first(desired, copies, self.context):
+                self._first.update(each.id for each in copies if each.spec.deletion_policy != "Retain")
         change = Change(desired.address, desired.declared_type, decision, record, desired, needs=list(node.needs))
         self.plan.changes[desired.address] = change
         if record and decision.action is Action.REPLACE:
@@ -186,10 +212,12 @@ class Planner:
         outcome: Outcome
         if isinstance(desired.type, NestingType):
             outcome = self.plan_nested(scope, node, change, desired, kept)
-            self._refuse_if_suspended(change, desired, kept)
         else:
             outcome = self._object(scope, change, desired, kept)
-        review(scope, desired, change.decision)
+        with self._excusing(desired.address):
+            if change.is_nested:
+                self._refuse_if_suspended(change, desired, kept)
+            review(scope, desired, change.decision)
         if scope.registry.resources and change.decision.is_certain:
             action = change.decision.action.value
             if action in scope.registry.marks(desired.address[-1], "restricted_actions"):
@@ -342,6 +370,9 @@ class Planner:
         plan, context = self.plan, self.context
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
+        # A nested stack that is planned late is selected as a whole.
+        unchanged = leave_out(plan, context) if context.selected.is_limited and not self._known else []
+        fresh = list(plan.changes.values())
         # A scaling signal does not change the template, so the members that it removes have no new deletion policy or
         # protection to look for.
         if self._groups and not context.scales:
@@ -356,8 +387,9 @@ class Planner:
             whole.absorb(self._known)
             whole.absorb(plan)
         if self.state.records and whole.changes:
-            plan.lenders |= note_handovers(whole, fresh, context)
-            refuse_evictions(whole, fresh, context)
+            plan.lenders |= note_handovers(whole, fresh, context) | note_early_deletions(whole, fresh, context)
+            refuse_evictions(whole, [*fresh, *unchanged], context)
+            review_ignored(whole, fresh, context)
             self._check_pins(fresh)
             self._check_externals(whole)
         if self.state.records:

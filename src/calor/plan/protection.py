@@ -110,7 +110,7 @@ def protection_changes(plan: Plan, context: PlanContext) -> ProtectionChanges:
     pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.inputs.tags)] + [
         (format_address(address), bool(each.record and each.record.spec.is_protected), each.desired.marks.is_protected)
         for address, each in plan.changes.items()
-        if each.desired and each.desired.marks.is_protected is not None
+        if each.desired and each.desired.marks.is_protected is not None and not each.is_partial
     ]
     return {
         "added": [address for address, old, new in pairs if new and not old],

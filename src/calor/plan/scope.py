@@ -97,6 +97,8 @@ class Scope:
     given: Mapping[str, Given]
     # For a nested stack: the metadata and policies of its resource in the parent stack.
     holder: Json | None = None
+    given_at: Place | None = None  # for a nested stack: the properties of that resource
+    deletes_first: bool = False  # whether that resource, or one around it, has `calor:delete_first`
 
     bindings: dict[str, Binding] = field(init=False)
     nodes: dict[str, Node] = field(init=False)  # the resources whose conditions are not false, in dependency order
@@ -167,10 +169,20 @@ class Scope:
                         message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
                         self.problems.error(error.code, message, given.at, without(hidden, error.hint))
                     return Binding(BROKEN, given.at, origin)
-        if not self.context.inputs.is_check:
+        if self.context.inputs.is_check:
+            # It is no error, since an environment that the check was not given may have it in `parameter_defaults`.
+            if self.given_at:
+                message = f"`{format_address(self.path)}` gives no value for {self._shown_parameter(name)}"
+                hint = "add it to the resource's parameters, or to parameter_defaults"
+                self.problems.warn("missing-parameter", message, self.given_at, hint)
+        # A nested stack that was left out returns to values that may lack it. What reads it was left out too.
+        elif not (self.context.rolls_back and self.context.state.root.left_out and self.path):
             hint = f"give it with --parameter {name}=VALUE or in an environment"
             self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
         return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
+
+    def _shown_parameter(self, name: str) -> str:
+        return f'the required parameter "{without(self.template.at.source.hidden_words, name)}" of its template'
 
     def _settle_conditions(self) -> None:
         unread = self.template.unread_conditions

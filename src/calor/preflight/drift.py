@@ -14,6 +14,7 @@ from calor.plan.desired import Desired
 from calor.template.diagnostics import Problems
 from calor.template.values import Json, conceal, has_secret, is_known, reveal
 from calor.types.contract import BY_HAND, Health, ResourceType
+from calor.types.entries import by_key, joined, those_of
 
 
 async def review(plan: Plan, observer: Observer, reads_all: bool) -> None:
@@ -31,7 +32,7 @@ async def review(plan: Plan, observer: Observer, reads_all: bool) -> None:
             reviews.append(
                 _review(
                     change,
-                    OverwriteCheck(record, desired, change.decision, type, around),
+                    OverwriteCheck(record, desired, change.decision, type, around, refreshes),
                     problems if refreshes else None,
                 )
             )
@@ -44,9 +45,13 @@ async def _list_remaining(plan: Plan, observer: Observer, around: ComparisonCont
     state, catalog = observer.state, observer.context.catalog
 
     async def remaining(record: Record, type: ResourceType) -> Json | None:
-        found, change = await compare(record, type, around), plan.changes.get(state.address(record))
-        if change and change.record is record and change.desired:
+        change = plan.changes.get(state.address(record))
+        desired = change.desired if change and change.record is record else None
+        found = await compare(record.ignoring(desired.marks.ignored) if desired else record, type, around)
+        if change and desired:
             drifted = await _not_rewritten(found.drifted, change, around)
+            if not observer.context.options.converge:
+                drifted = _with_foreign(found.drifted, record, desired) | drifted
             beyond_repair = await _not_rewritten(found.beyond_repair, change, around)
             found = replace(found, drifted=drifted, beyond_repair=beyond_repair)
         finding = finding_of(record, found)
@@ -56,6 +61,17 @@ async def _list_remaining(plan: Plan, observer: Observer, around: ComparisonCont
     typed = [(each, catalog.get(each.implementation)) for each in sorted(staying, key=state.address)]
     reads = (remaining(each, type) for each, type in typed if type and type.service and is_compared(each, type))
     plan.findings["drift"] = list(filter(None, await asyncio.gather(*reads)))
+
+
+def _with_foreign(drifted: Json, record: Record, desired: Desired) -> Json:
+    """The shared properties, such as `tags`, that keep entries of others. Each is the recorded value with those."""
+    found = {}
+    for name in drifted.keys() & set(desired.type.shared_properties):
+        recorded = record.spec.properties.get(name)
+        foreign = by_key(drifted[name]).keys() - by_key(recorded).keys() - by_key(desired.props.get(name)).keys()
+        if foreign:
+            found[name] = joined(those_of(drifted[name], foreign.__contains__), recorded)
+    return found
 
 
 async def _not_rewritten(drifted: Json, change: Change, around: ComparisonContext) -> Json:

@@ -148,8 +148,9 @@ class _RemoteChange:
         self._body = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
         self._body["policies"] = policies
         planned = backend.ask("/plans", self._body | {"save": save})
-        # An older server ignores the fields that it does not know, and so would pass over the policies.
-        if policies and "resources" not in planned["plan"]:
+        # An older server ignores the fields that it does not know, and so would pass over policies or targets.
+        has_targets = given.get("replaces") or given.get("only")
+        if (policies and "resources" not in planned["plan"]) or (has_targets and "only" not in planned["plan"]):
             raise Refused(f"The server is older than this command line, calor {__version__}. Upgrade the server.")
         # If a stack's adoption is unfinished, deleting it only forgets its objects. Ask for that explicitly, or else an
         # adoption that finishes before the user approves would turn this request into a real deletion.

@@ -15,8 +15,16 @@ from calor.types.importer import ById, Existing
 class _View:
     """A proxy for an `Instance` that has the native type's properties. Other attributes pass through."""
 
-    def __init__(self, obj: Instance, props: Json, old: Json, changed: Collection[str]) -> None:
-        vars(self).update(_obj=obj, props=props, old=old, changed=changed)
+    def __init__(
+        self, obj: Instance, sources: Mapping[str, Sequence[str]], props: Json, old: Json, changed: Collection[str]
+    ) -> None:
+        vars(self).update(_obj=obj, _sources=sources, props=props, old=old, changed=changed)
+
+    def ignores(self, name: str, key: str | None = None) -> bool:
+        return any(self._obj.ignores(each, key) for each in self._sources.get(name, ()))
+
+    def is_foreign(self, name: str, key: str) -> bool:
+        return all(self._obj.is_foreign(each, key) for each in self._sources.get(name, ()))
 
     def asks_about(self, *names: str) -> bool:
         # The caller lists the properties that it needs by their AWS names, which would not match these native `names`.
@@ -62,7 +70,7 @@ class AliasType(ResourceType):
         super().__init_subclass__()
         if "native" in vars(cls) and "importer" not in vars(cls):
             cls.importer = _importer_like(cls)
-        for capability in ("quota", "dependents", "metadata_mirrors"):
+        for capability in ("quota", "dependents", "metadata_mirrors", "deletes_in_use"):
             if "native" in vars(cls) and capability not in vars(cls):
                 setattr(cls, capability, getattr(cls.native, capability))
 
@@ -80,7 +88,8 @@ class AliasType(ResourceType):
     def view(self, obj: Instance, **further: Any) -> Instance:
         changed = [name for name, sources in self.sources.items() if any(each in obj.changed for each in sources)]
         changed += [name for name in obj.changed if name.endswith(BY_HAND)]
-        return cast(Instance, _View(obj, self.native_props(obj.props) | further, self.native_props(obj.old), changed))
+        props, old = self.native_props(obj.props) | further, self.native_props(obj.old)
+        return cast(Instance, _View(obj, self.sources, props, old, changed))
 
     def claims(self, props: Json) -> Iterable[Claim]:
         claims = self.native.claims(self.native_props(props))
@@ -131,6 +140,9 @@ class AliasType(ResourceType):
         The native names are needed because `drift` reports manually added and removed entries under those names.
         """
         return [*changed, *(name for name, sources in self.sources.items() if any(each in changed for each in sources))]
+
+    def drift_names(self, name: str) -> Collection[str]:
+        return [name, *(native for native, sources in self.sources.items() if name in sources)]
 
     def _own(self, native: Json) -> Json:
         """Rename native property values to this type's AWS property names."""

@@ -232,6 +232,12 @@ class Instance(Protocol):
     def asks_about(self, *names: str) -> bool:
         """In `drift`: whether the caller needs any of these properties. If not, the type can skip reading them."""
 
+    def ignores(self, name: str, key: str | None = None) -> bool:
+        """Whether `calor:ignore` leaves a property, or a key in it, to someone else. Never so in `create`."""
+
+    def is_foreign(self, name: str, key: str) -> bool:
+        """In `update`: whether an entry of one of `shared_properties` is someone else's, and so must stay."""
+
     def forget(self, key: str) -> None:
         """Remove a key from `made`, so that `make` can create a new object under it."""
 
@@ -315,6 +321,11 @@ class ResourceType:
     # Properties, such as a security group's `rules`, in which an update keeps entries that someone added manually. Only
     # an update with `--refresh` removes those.
     keeps_added: ClassVar[Collection[str]] = ()
+    # Maps and lists of labels that other tools add to, such as `metadata` and `tags`. `drift` gives their whole real
+    # value, and `update` keeps what others added; see `differences.with_foreign`.
+    shared_properties: ClassVar[Collection[str]] = ()
+    # If True, the cloud deletes an object that others still use, as it does a server with volumes attached.
+    deletes_in_use: ClassVar[bool] = False
     # Maps a property that the cloud fills in when unset to the property whose change makes it choose again. For
     # example, a floating IP gets a new `fixed_ip_address` when its `port_id` changes.
     chosen_with: ClassVar[Mapping[str, str]] = {}
@@ -390,6 +401,14 @@ class ResourceType:
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
         """The properties that an update of `changed` writes, and whose manual changes it would therefore overwrite."""
         return changed
+
+    def drift_names(self, name: str) -> Collection[str]:
+        """The names under which `drift` reports on a property."""
+        return [name]
+
+    def why_irreplaceable(self, old: Json, new: Json) -> Invalid | None:
+        """The error for `--replace`, if an object with these properties can never be made a second time."""
+        return None
 
     def always_replaces(self, props: Json) -> bool:
         return False

@@ -1,12 +1,13 @@
 """Helpers for drift detection: comparing an object in the cloud with its properties."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from ipaddress import ip_interface
 
-from calor.template.values import Json, Value, conceal, has_secret, map_leaves, secret_texts
-from calor.types.contract import BY_HAND, Instance
+from calor.template.values import Json, Value, conceal, has_secret, map_leaves, reveal, secret_texts
+from calor.types.contract import BY_HAND, Instance, ResourceType
+from calor.types.entries import by_key, joined, those_of, with_part
 from calor.types.fields import as_strings
 
 
@@ -71,6 +72,27 @@ def metadata_drift(stated: Json, real: dict[str, str]) -> Json:
     wanted = as_strings(stated)
     kept = {str(key): value for key, value in stated.items() if real.get(str(key)) == wanted[str(key)]}
     return {} if real == wanted else {"metadata": real | kept}
+
+
+def with_foreign(obj: Instance, name: str, wanted: Value, real: Value) -> Value:
+    """In `update`: the whole value to send for a shared property, given the `real` one that was just read."""
+    own = those_of(wanted, lambda key: not obj.ignores(name, key))
+    stated = by_key(own)
+    return joined(own, those_of(real, lambda key: key not in stated and obj.is_foreign(name, key)))
+
+
+def without_ignored(type: ResourceType, found: Json, props: Json, ignored: Iterable[Sequence[str]]) -> Json:
+    """A result of `drift` or `mismatches`, less what `calor:ignore` leaves to others."""
+    for name, *keys in ignored:
+        if not keys:
+            names = type.drift_names(name)
+            found = {key: real for key, real in found.items() if key.removesuffix(BY_HAND) not in names}
+        elif name in found and (real := with_part(found[name], props.get(name), keys)) is not found[name]:
+            # A service may add keys of its own to a map that has a schema.
+            differs = differs_from_stated if type.properties[name].keys else differ
+            found = {key: each for key, each in found.items() if key != name}
+            found |= {name: real} if differs(reveal(real) or None, reveal(props.get(name)) or None) else {}
+    return found
 
 
 def hide_secrets_like(recorded: Json, found: Json) -> Json:

@@ -50,6 +50,12 @@ class Links:
         """The keys that this resource added. If none are stored, as after adoption, assume those in `obj.old`."""
         return _own_keys(obj).setdefault(self.property, list(self.wanted(obj, obj.old)))
 
+    def _ignores(self, obj: Instance, key: str) -> bool:
+        return obj.ignores(key) if key in self.follows else obj.ignores(self.property, key)
+
+    def _managed(self, obj: Instance) -> Json:
+        return {key: value for key, value in self.wanted(obj, obj.props).items() if not self._ignores(obj, key)}
+
     def is_changed(self, obj: Instance) -> bool:
         return any(needs_update(obj, name) for name in (self.property, *self.follows))
 
@@ -59,7 +65,7 @@ class Links:
         def formatted(values: Json, keys: Iterable[str]) -> list[str]:
             return [key if values[key] is None else f"{key}={values[key]}" for key in keys if key in values]
 
-        wanted = self.wanted(obj, obj.props)
+        wanted = self._managed(obj)
         try:
             present = await self.present(obj) if wanted else {}
         except NotFound:  # The linked object was deleted.
@@ -69,7 +75,7 @@ class Links:
 
     async def complete(self, obj: Instance, spare_existing: bool = False) -> Wait | None:
         """Add the missing entries. With `spare_existing`, do not take ownership of entries that already exist."""
-        own, wanted = self.own(obj), self.wanted(obj, obj.props)
+        own, wanted = self.own(obj), self._managed(obj)
         present = await self.present(obj) if wanted else {}
         if new := [key for key in wanted if key not in own and not (spare_existing and key in present)]:
             own += new
@@ -87,7 +93,7 @@ class Links:
 
     async def prune(self, obj: Instance) -> None:
         wanted = self.wanted(obj, obj.props)
-        await self.drop(obj, [key for key in self.own(obj) if key not in wanted])
+        await self.drop(obj, [key for key in self.own(obj) if key not in wanted and not self._ignores(obj, key)])
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ class NestingInputs(Struct, frozen=True):
     is_restore: bool = False  # True while the stack is being restored from a snapshot
     in_snapshot: Collection[str] = ()  # during a restore, the members that it had when the snapshot was taken
     old_props: Json = {}  # the `props` of the last step that completed
+    may_add: bool = True  # False if a rolling update may add no members, since `--only` names just some of them
 
 
 @dataclass(frozen=True)

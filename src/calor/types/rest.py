@@ -7,7 +7,7 @@ from typing import ClassVar, TypedDict
 from calor.cloud.collection import Collection, Document
 from calor.template.values import Json, Unknown, Value
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
-from calor.types.differences import differ, hide_secrets, is_renamed
+from calor.types.differences import differ, hide_secrets, is_renamed, with_foreign
 from calor.types.notes import scratch_as
 from calor.types.search import Creation, Search
 
@@ -142,8 +142,20 @@ class RestType(ResourceType):
             return COMMIT_FIRST
         return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})
 
+    async def changed_fields(self, obj: Instance) -> Document:
+        """The fields of an update. A service replaces a list or a map as a whole, so shared ones are read first."""
+        fields = self.fields(obj, obj.changed)
+        shared = {
+            self.properties[name].sent_as or name: name for name in self.shared_properties if name in self.properties
+        }
+        if fields.keys().isdisjoint(shared) or rest_scratch(obj).get("sent"):
+            return fields
+        found = await self.existing(obj)
+        sent = ((field, name) for field, name in shared.items() if field in fields)
+        return fields | {field: with_foreign(obj, name, fields[field], found.get(field)) for field, name in sent}
+
     async def update(self, obj: Instance) -> Wait | None:
-        return await self.send_once(obj, self.fields(obj, obj.changed))
+        return await self.send_once(obj, await self.changed_fields(obj))
 
     async def delete(self, obj: Instance) -> Wait | None:
         if not obj.id:

@@ -161,6 +161,11 @@ def test_the_marks_in_a_resources_metadata_have_types(editor):
 
     assert marked("{'calor:protect': true, 'calor:moved_from': old, other: [1]}") == []
     assert marked("{'calor:protect': {get_param: p}}") == []
+    assert marked("{'calor:ignore': [flavor], 'calor:delete_first': true}") == []
+    assert marked("{'calor:ignore': {flavor: true, image: true}, 'calor:delete_first': soon}") == [
+        "resources.r.metadata.calor:delete_first",
+        "resources.r.metadata.calor:ignore",
+    ]
     assert marked("{'calor:protect': always, 'calor:moved_from': [old]}") == [
         "resources.r.metadata.calor:moved_from",
         "resources.r.metadata.calor:protect",

@@ -10,6 +10,7 @@ from calor.template.values import Json
 
 _UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 Tag = Annotated[str, Meta(pattern="^[^,]+$", max_length=80)]
+Addresses = Annotated[list[Annotated[str, Meta(max_length=2048)]], Meta(max_length=1000)]
 
 
 class TemplateFile(TypedDict):
@@ -50,6 +51,8 @@ class StackRequest(TypedDict, total=False):
     revision: Annotated[int, Meta(ge=0, le=10**9)] | None
     imports: dict[str, Annotated[str, Meta(min_length=1, max_length=1024)]]
     forgets: list[str]
+    replaces: Addresses
+    only: Addresses
     saved: Json | None
     adopt: Json | None
     drift: Literal["always", "if-unchanged", "never"]

@@ -71,6 +71,7 @@ class PlannedChange(TypedDict):
     forgets: bool
     loses: str | None
     disposable: bool
+    deletes_first: bool
     new_properties: Json
     security_rules: RuleChanges
     certain: bool
@@ -96,6 +97,22 @@ class Protection(TypedDict):
     lifted: list[str]
 
 
+class LeftChange(TypedDict):
+    address: str
+    type: str
+    action: str
+    certain: bool
+    forgets: bool
+    nested: bool
+    reason: str | None
+
+
+class Irreversible(TypedDict):
+    address: str
+    property: str
+    value: Any
+
+
 class Plan(TypedDict):
     """The preflight checks add keys of their own, and so does saving the plan."""
 
@@ -109,6 +126,9 @@ class Plan(TypedDict):
     resources: list[PlannedResource]
     tags: list[str]
     ignored: list[str]
+    only: list[str]
+    left_out: list[LeftChange]
+    irreversible: list[Irreversible]
     drift: "list[DriftedResource] | None"
     moves: list[Move]
     imports: list[Import]
@@ -247,6 +267,8 @@ class Revision(TypedDict):
     reason: str
     rollback: str | None
     returns_to: int | None
+    only: list[str]
+    partial: bool
     current: bool
     parameters: list[Json]
     files: list[str]

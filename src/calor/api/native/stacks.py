@@ -35,6 +35,8 @@ _SETTINGS = (
     "revision",
     "imports",
     "forgets",
+    "replaces",
+    "only",
     "saved",
 )
 

@@ -24,7 +24,7 @@ _ACTIONS = {
 _HARMS = {"harmless": "dim", "overriding": "yellow", "interrupting": "yellow", "destroys data": "red"}
 _MOST_BATCHES = 24
 _DETAIL = " " * 6
-_MOST_DRIFTED = 50
+_MOST_DRIFTED = _MOST_LEFT = 50
 # New resources share a row even if their properties differ, as those that use their index do.
 _MAY_DIFFER = ("physical_id", "after", "new_properties", "security_rules")
 
@@ -62,6 +62,8 @@ def body_lines(plan: Json, is_brief: bool = False) -> Iterator[Line]:
                 Styled(change["harm"], _HARMS[change["harm"]]),
             ]
             yield from _detail_lines(row, is_brief, shows_rules=plan["action"] != "delete")
+    yield from _irreversible_lines(plan.get("irreversible", ()))
+    yield from _left_lines(plan)
     yield from _drift_lines(plan["drift"] or ())
     yield from remembered_lines(plan)
     yield from quota_lines(plan)
@@ -75,6 +77,37 @@ def _with_samples_rules(changes: list[Json], resources: Sequence[Json]) -> list[
         inside = (each for each in samples if each["address"].startswith(f"{change['address']}/"))
         change["expected_rules"] = list(dict.fromkeys(one["text"] for each in inside for one in each["security_rules"]))
     return changes
+
+
+def _irreversible_lines(kept: Sequence[Json]) -> Iterator[Line]:
+    if kept:
+        yield from ([], ["Changes that a rollback cannot undo"])
+    for row in folded(kept, "address"):
+        stays = f"  {row.first['property']} stays {shortened(row.first['value'])}  "
+        yield ["  ", Styled(row.label, "bold"), stays, Styled("until the template gives another value", "dim")]
+
+
+def _left(plan: Json) -> list[Json]:
+    return _without_holders(plan.get("left_out", ()))
+
+
+def _without_holders(changes: Sequence[Json]) -> list[Json]:
+    """If the changes inside a nested stack are listed, they stand for it."""
+    holders = {change["address"].rpartition("/")[0] for change in changes}
+    return [change for change in changes if not (change["nested"] and change["address"] in holders)]
+
+
+def _left_lines(plan: Json) -> Iterator[Line]:
+    rows = folded(_left(plan), "address")
+    if rows:
+        yield from ([], ["Left for a later update"])
+    cells: list[Line] = [
+        [_verb(row.first), Styled(row.label, "bold"), row.first["type"], Styled(row.first["reason"] or "", "dim")]
+        for row in rows[:_MOST_LEFT]
+    ]
+    yield from table(cells, "  ")
+    if more := len(rows[_MOST_LEFT:]):
+        yield [Styled(f"  ... and {more:,} more; --format json has them all", "dim")]
 
 
 def _drift_lines(found: Sequence[Json]) -> Iterator[Line]:
@@ -185,6 +218,8 @@ def _cause_lines(change: Json) -> Iterator[Line]:
 
 def summary_lines(plan: Json) -> Iterator[Line]:
     yield from _change_summary(plan)
+    if left := len(_left(plan)):
+        yield [Styled(f"--only leaves {counted(left, 'change')} for a later update.", "yellow")]
     if plan["drift"]:
         yield [Styled(f"Drift: {tally(plan['drift'])}.", "yellow")]
     if plan.get("existing_objects"):
@@ -210,9 +245,7 @@ def _change_summary(plan: Json) -> Iterator[Line]:
     if not changes:
         yield [f"{', '.join(edits)}. No object changes." if edits else _nothing_to_do(plan)]
         return
-    # If the changes inside a nested stack are listed, count those, and do not count the nested stack as well.
-    holders = {change["address"].rpartition("/")[0] for change in changes}
-    leaves = [change for change in changes if not (change["nested"] and change["address"] in holders)]
+    leaves = _without_holders(changes)
     actions = Counter((shown_action(change), change["certain"]) for change in leaves)
     parts = [
         f"{actions[action, certain]:,} {'to' if certain else 'perhaps to'} {action}"

@@ -16,7 +16,7 @@ from calor.model import Record, State
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, masked, opened, secret_texts
 from calor.types.contract import BY_HAND, Failure, Health, ResourceType
-from calor.types.differences import hide_secrets_like
+from calor.types.differences import hide_secrets_like, without_ignored
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,9 @@ async def compare(record: Record, type: ResourceType, around: ComparisonContext)
             return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
         if isinstance(error, BaseException):
             raise error
-    return Comparison(answers[0], "", *(hide_secrets_like(record.spec.properties, found) for found in answers[1:]))
+    props = record.spec.properties
+    found = (without_ignored(type, each, props, record.spec.ignored) for each in answers[1:])
+    return Comparison(answers[0], "", *(hide_secrets_like(props, each) for each in found))
 
 
 def difference(record: Record, key: str, real: Value) -> Json:

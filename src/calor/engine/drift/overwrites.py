@@ -21,6 +21,7 @@ from calor.plan.desired import Desired
 from calor.template.values import MASK, Json, Value, conceal, has_secret, is_known, masked, reveal
 from calor.types.contract import BY_HAND, Failure, ResourceType
 from calor.types.differences import differ, hide_secrets_like
+from calor.types.entries import known_to
 
 
 class LostChange(Struct, frozen=True):
@@ -104,6 +105,12 @@ class OverwriteCheck:
     decision: Decision
     type: ResourceType
     around: ComparisonContext
+    repairs: bool  # whether the update also repairs drift
+
+    def __post_init__(self) -> None:
+        # A replacement loses even what is ignored.
+        is_replaced = self.decision.action is Action.REPLACE
+        self.record = self.record.ignoring(() if is_replaced else self.desired.marks.ignored)
 
     async def look(self) -> Comparison:
         """Compare the object with its record.
@@ -136,12 +143,21 @@ class OverwriteCheck:
             if name == key:
                 wanted = self.desired.props.get(name)
                 hidden = has_secret(wanted) and not has_secret(real)
-                texts = list(_undone(name, self.record.spec.properties.get(name), real, wanted))
+                recorded, own = self.record.spec.properties.get(name), self._without_foreign(name, real)
+                if not replaces and own is not real and not differ(reveal(own) or None, reveal(recorded) or None):
+                    continue
+                texts = list(_undone(name, recorded, real if replaces else own, wanted))
                 lost += [f"{name} set to {MASK}"] if hidden and texts else texts
             else:
                 lost += await self._entries(key, real, spares_added=not replaces and key not in changed)
         values = await self._new_values(found) if may_stay else []
         return [*map(LostChange, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
+
+    def _without_foreign(self, name: str, real: Value) -> Value:
+        """A property's real value, less the entries that others added and that an update in place keeps."""
+        if self.repairs or name not in self.type.shared_properties:
+            return real
+        return known_to(real, self.record.spec.properties.get(name), self.desired.props.get(name))
 
     async def _as_if_stated(self, stated: Json) -> Json:
         """Return the drift that the object would have if its record also had the properties in `stated`.
@@ -167,8 +183,9 @@ class OverwriteCheck:
         names = [name for name in self.decision.changed - known if isinstance(reveal(props.get(name)), list)]
         stated = {name: props[name] for name in sorted(names) if is_known(props[name])}
         ahead = await self._as_if_stated(stated) if stated else {}
-        real = {name: ahead[name] for name in stated if reveal(ahead.get(name))}
-        return [text for name, value in real.items() for text in _undone(name, None, value, stated[name])]
+        real = {name: self._without_foreign(name, ahead[name]) for name in stated if name in ahead}
+        lost = (_undone(name, None, value, stated[name]) for name, value in real.items() if reveal(value))
+        return [text for texts in lost for text in texts]
 
     def _first_stated(self) -> list[tuple[str, str | None, Value]]:
         changed = {name: value for name, value in self.desired.props.items() if name in self.decision.changed}
@@ -256,7 +273,7 @@ class OverwriteCheck:
     def _is_set_by_a_user(self, real: Value) -> bool:
         """Whether another resource set this value, as an association sets the port of a floating IP."""
         record = self.record
-        users = (each for each in self.around.state.records.values() if each is not record)
+        users = (each for each in self.around.state.records.values() if each.id != record.id)
         if isinstance(real, str) and real:
             for user in users:
                 given = [value for _, _, value in scalar_values(reveal(user.spec.properties))]

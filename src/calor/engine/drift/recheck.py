@@ -35,7 +35,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
         return {}
     written = [*decision.changed, *desired.type.rewrites(decision.changed, reveal(desired.props))]
     around = ComparisonContext(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})
-    overwriting = OverwriteCheck(record, desired, decision, desired.type, around)
+    overwriting = OverwriteCheck(record, desired, decision, desired.type, around, operation.options.converge)
     found = await overwriting.look()
     if found.health is Health.GONE:
         return {}

@@ -5,18 +5,21 @@ A preview edits its own copy of the records. The operation repeats the edits, an
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from calor.engine.observer import Observer
 from calor.engine.refactoring.editor import Editor
 from calor.engine.refactoring.forgetting import forget, reimport_forgotten
 from calor.engine.refactoring.importing import Importer
 from calor.engine.refactoring.moving import move, reorder
-from calor.model import Reason, Record, Stack
+from calor.model import Options, Reason, Record, Selection, Stack, format_address
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
 from calor.plan.planner import plan_stack
 from calor.plan.safeguards import apply_safeguards, decisive, merged, stated_safeguards
+from calor.plan.selected import parse_address
+from calor.plan.selecting import select
 
 
 async def plan_update(
@@ -24,12 +27,16 @@ async def plan_update(
     save: Callable[[Record | Stack], None] = lambda _: None,
     announce: Callable[[Record, Reason], None] = lambda *_: None,
     may_repeat: bool = False,
+    begun: Sequence[str] = (),
 ) -> Plan:
     """Apply moves, forgets and imports to the records, and plan the update.
 
-    With `may_repeat`, it is no error if an earlier attempt has already removed a resource to be forgotten.
+    With `may_repeat`, it is no error if an earlier attempt has already removed a resource to be forgotten. `begun` has
+    what an earlier attempt with the same `--only` had selected.
     """
-    context, editor = observer.context, Editor(observer, save, announce)
+    context, editor, asked = observer.context, Editor(observer, save, announce), observer.context.options
+    if asked.only:  # Finding moves, and what the named resources need, takes a plan of everything.
+        context.inputs = replace(context.inputs, options=replace(asked, selection=None, converge=False))
     if context.options.target:
         # Resources outside the nested stack may imply values for its new objects, as a deployment does for a server.
         await observer.plan(plan_stack)
@@ -46,6 +53,8 @@ async def plan_update(
     reimport_forgotten(context, plan)
     importer = Importer(editor)
     plan = await importer.run(plan)
+    if asked.only:
+        plan = await _limited(observer, plan, asked, begun)
     safeguards = stated_safeguards(plan, context)
     # The request may protect, or set a policy such as Retain on, an object that this plan removes. That changes what
     # happens to the object, so apply the setting and plan again.
@@ -56,4 +65,18 @@ async def plan_update(
     plan.safeguards = merged(editor.safeguards, safeguards)
     plan.moves, plan.imports, plan.edits_records = moves, importer.imported, editor.has_edited
     plan.diagnostics += [*review_moves(plan, context), *problems, *importer.problems(plan)]
+    return plan
+
+
+async def _limited(observer: Observer, whole: Plan, asked: Options, begun: Sequence[str]) -> Plan:
+    """Plan again, for only the resources that the request names and what those need."""
+    context, options = observer.context, observer.context.options
+    named = map(parse_address, (*options.only, *options.replaces, *options.imports, *options.forgets, *begun))
+    selection = asked.selection
+    if selection is None:
+        chosen = await observer.in_thread(lambda: select(whole, named, context))
+        selection = Selection(addresses=[*map(format_address, chosen)])
+    context.inputs = replace(context.inputs, options=replace(options, selection=selection, converge=asked.converge))
+    plan = await observer.plan()
+    selection.lingering = sorted(plan.lingering)
     return plan

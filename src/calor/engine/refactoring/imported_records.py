@@ -21,6 +21,7 @@ from calor.plan.overrides import as_found
 from calor.runtime import Runtime
 from calor.template.values import MASK, Json, conceal, has_secret, is_known, reveal
 from calor.types.contract import Failure, Health
+from calor.types.differences import without_ignored
 
 GONE = "the cloud has no such object"
 
@@ -28,7 +29,7 @@ GONE = "the cloud has no such object"
 def blank(runtime: Runtime, root: Stack, desired: Desired) -> Record:
     record = fresh_record(runtime, root, desired.address[-1], desired.declared_type, desired.type)
     record.set_status("ADOPT", COMPLETE, reasons.STATE_CHANGED)
-    record.origin.is_made = True
+    record.origin.is_made, record.spec.ignored = True, [list(path) for path in desired.marks.ignored]
     record.spec.properties, record.spec.names, record.hides_id = desired.props, desired.names, desired.hides_id
     record.spec.metadata = desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
     return record
@@ -59,12 +60,12 @@ async def of_object(observer: Observer, desired: Desired, id: str, deleted: Coll
         raise Failure("the object belongs to another project")
     if "name" in found.properties and not obj.props.get("name") and "name" in shown:
         record.physical_name = shown["name"] or ""  # Keep the object's name, even if it is empty.
-    drifted = await found.drift(obj)
+    drifted = without_ignored(found, await found.drift(obj), record.spec.properties, desired.marks.ignored)
     _require_in_use(desired, deleted, {name: value for name, value in obj.props.items() if name not in drifted})
     # `fill_in` may have found that the object uses another image than its name now means.
     kept = as_found(structs.replace(desired, props=record.spec.properties), drifted)
     record.spec.properties, record.spec.overrides = kept.props, kept.overrides
-    if odd := await found.mismatches(obj):
+    if odd := without_ignored(found, await found.mismatches(obj), record.spec.properties, desired.marks.ignored):
         listed = "; ".join(_mismatch(name, desired.props.get(name), actual) for name, actual in odd.items())
         raise Failure(f"the object differs in what cannot be changed in place ({listed})")
     return record

@@ -100,7 +100,7 @@ class Peak:
         if change.waits_for:
             return self._noted(change.address, self._deferred(change))
         if change.is_nested:
-            return self._nested(change)
+            return in_sequence([self._early(change), self._nested(change)])
         if change.desired is None or change.desired.type.service is None or change.desired.external_id:
             return {}
         if (quota := change.desired.type.quota) is None:
@@ -110,7 +110,7 @@ class Peak:
     def _object(self, change: Change, quota: Quota) -> Demand:
         decision, record = change.decision, change.record
         # A shortcut: a change that takes something, such as an IP, from another object always has a note about it.
-        first = together(self._handovers(change)) if change.notes else {}
+        first = together([self._early(change), *self._handovers(change)]) if change.notes else {}
         if decision.action is Action.CREATE and record:  # A resumed create: the object may already count as used.
             return {} if record.physical_id else perhaps(in_sequence([first, quota.made(self._planned(change))]))
         if decision.action is Action.UPDATE:
@@ -123,8 +123,15 @@ class Peak:
         is_alike = record and record.origin.is_made and not record.origin.is_external
         return either(anew, quota.changed(self._planned(change, record)) if is_alike else {})
 
+    def _early(self, change: Change) -> Demand:
+        state = self._context.state
+        going = (state.records[id] for id in change.deleted_first if id in state.records)
+        return self._delete(each for top in going for each in (top, *state.beneath(top)) if not each.is_nested)
+
     def _handovers(self, change: Change) -> Iterator[Demand]:
         for holder, claim in handed_over(change, self._plan, self._holdings):
+            if holder.id in self._gone and change.deleted_first:
+                continue
             if not claim.lendable:
                 yield self._delete(self._with_users(holder) if claim.must_be_unused else [holder])
             elif (key := (holder.id, repr(claim.key))) not in self._lent:

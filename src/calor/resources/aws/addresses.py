@@ -56,6 +56,7 @@ class EIP(NeutronType):
     """An address on the cloud's external network. `Ref` returns the address."""
 
     name = "AWS::EC2::EIP"
+    deletes_in_use = True
     api = FLOATING_IPS
     quota = CountsForOwner("floatingip")
     dependents = (

@@ -80,6 +80,7 @@ class EC2Instance(AliasType):
     native = Server()
     generated_name_limit = Server.generated_name_limit
     keeps_added = native.keeps_added
+    shared_properties = ("Tags",)
     sources = {
         "image": ["ImageId"],
         "flavor": ["InstanceType"],

@@ -249,7 +249,7 @@ class RouteTable(NeutronType):
 
     async def complete(self, obj: Instance, found: Document, names: Collection[str]) -> Wait | None:
         if "VpcId" in names:
-            await set_tags(obj.cloud, ROUTERS, found, [_table_tag(obj.props["VpcId"])])
+            await set_tags(obj.cloud, ROUTERS, found, [*found.get("tags", ()), _table_tag(obj.props["VpcId"])])
             if gateway := (await main_router(obj, obj.props["VpcId"]) or {}).get(GATEWAY):
                 await open_gateway(obj, found, gateway["network_id"])
         return None

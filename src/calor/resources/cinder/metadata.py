@@ -28,7 +28,8 @@ async def converge(obj: Instance, volume: Document) -> Wait | None:
     """
     real, wanted = volume["metadata"], as_strings(obj.props["metadata"])
     ours = {TOKEN_KEY, *as_strings(obj.old.get("metadata") or {}), *volume_notes(obj).get("metadata_keys", ())}
-    stale = {key: value for key, value in wanted.items() if real.get(key) != value}
+    ours = {key for key in ours if key == TOKEN_KEY or not obj.ignores("metadata", key)}
+    stale = {key: value for key, value in wanted.items() if real.get(key) != value and not obj.ignores("metadata", key)}
     if stale.keys() - ours:
         volume_notes(obj)["metadata_keys"] = sorted({*volume_notes(obj).get("metadata_keys", ()), *stale})
         return Wait("noting the new metadata", 0)

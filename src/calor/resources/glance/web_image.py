@@ -120,6 +120,8 @@ class WebImage(LinkedType):
     found_by = filters = ("id",)
     loss = Harm.DATA_LOSS  # Its URL may no longer serve the same bytes.
     holds = "the image's bytes"
+    shared_properties = ("tags",)
+    deletes_in_use = True
     links: ClassVar = (_Properties("extra_properties"), _MEMBERS)
     properties = {
         "name": Prop("string", "Its display name."),
@@ -181,6 +183,11 @@ class WebImage(LinkedType):
             raise Invalid("refused-change", message, name, hint="change or remove `id` too")
         return IN_PLACE if name == "active" and new[name] is True else effect
 
+    def why_irreplaceable(self, old: Json, new: Json) -> Invalid | None:
+        if old.get("id") and old["id"] == new.get("id"):
+            return Invalid("refused-change", "Glance never takes an id twice", "id", hint="change or remove `id` too")
+        return None
+
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         tags = list(dict.fromkeys(map(str, obj.props.get("tags") or ())))
         values = obj.props | {"tags": tags, "owner": obj.props.get("owner") or obj.guest_endpoint.project_id}
@@ -235,7 +242,7 @@ class WebImage(LinkedType):
 
     async def update(self, obj: Instance) -> Wait | None:
         await _MEMBERS.prune(obj)  # Remove members first, while the image is still shared.
-        await _patch(obj, "add", self.fields(obj, obj.changed))
+        await _patch(obj, "add", await self.changed_fields(obj))
         wait = await self.link(obj, (each for each in self.links if each.is_changed(obj)))
         return wait or (await self._activate(obj) if "active" in obj.changed else None)
 

@@ -181,6 +181,8 @@ class ResourceGroup(Group):
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         if policy is None or not (changing or request.is_new):
             return expansion
+        if not request.may_add:
+            return in_batches(request, expansion, changing, policy)
         temporary_members = itertools.islice(_members(request, expansion.data), len(expansion.template.resources), None)
         return in_batches(request, expansion, changing, policy, lambda: next(temporary_members))
 

@@ -181,8 +181,8 @@ class ScalingGroup(NestingType):
         policy = self.policy(request)
         if policy is None or not changing or request.is_new:
             return expansion
-        if request.is_restore:
-            # A snapshot holds each member's data under that member's name, so a new member would start without it.
+        # A snapshot holds each member's data under that member's name, so a new member would start without it.
+        if request.is_restore or not request.may_add:
             return in_batches(request, expansion, changing, policy)
         (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)

@@ -76,7 +76,7 @@ class Project(InDomain):
     """A Keystone project.
 
     Its `default` security group is deleted with it. Whatever else it owns in other services stays there. A change of
-    `domain` is refused in the plan. Unlike in Heat, an empty `tags` removes the tags.
+    `domain` is refused in the plan. Unlike in Heat, an empty `tags` removes the tags that it had set.
     """
 
     name = "OS::Keystone::Project"
@@ -84,6 +84,7 @@ class Project(InDomain):
     lookup = lookups.PROJECT
     loss = Harm.DATA_LOSS
     holds = "the project's hold on all that is in it"
+    shared_properties = ("tags",)
     name_limit = 64
     properties = {
         "name": NAME,

@@ -11,7 +11,7 @@ from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, same
 from calor.types.contract import SELF, Instance, Key, Wait
-from calor.types.differences import differ
+from calor.types.differences import differ, with_foreign
 from calor.types.notes import data_as
 from calor.types.rest import COMMIT_FIRST, RestType, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
@@ -123,6 +123,7 @@ class NeutronType(RestType):
     service = "network"
     broken_statuses = ("ERROR", "DEGRADED")
     cleared = _CLEARED
+    shared_properties = ("tags",)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name in self.frozen:
@@ -161,13 +162,15 @@ class NeutronType(RestType):
                 # Skip an unchanged key that Neutron does not return, since `send` would take it for a change.
                 if key not in found and before.get(key) == value:
                     del wanted[key]
+            wanted = {field: value for field, value in wanted.items() if not obj.ignores("value_specs", field)}
         stated = {field: value for field, value in wanted.items() if value is not None}
         return {field: self.cleared[field] for field in wanted if field in self.cleared and field in found} | stated
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         """Apply the named properties that need separate API calls, such as tags."""
         if "tags" in names:
-            await set_tags(obj.cloud, self.api, found, obj.props.get("tags", ()))
+            tags = with_foreign(obj, "tags", obj.props.get("tags", []), users_tags(found))
+            await set_tags(obj.cloud, self.api, found, tags)
         return None
 
     async def send(self, obj: Instance, found: Document, wanted: Document) -> Document:

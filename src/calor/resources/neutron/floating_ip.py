@@ -36,6 +36,7 @@ class FloatingIP(NeutronType):
     """
 
     name = "OS::Neutron::FloatingIP"
+    deletes_in_use = True
     needs_feature = Extension("router")
     api = FLOATING_IPS
     quota = CountsForOwner("floatingip")
@@ -136,6 +137,7 @@ class NovaFloatingIP(NeutronType):
     """A floating IP, as Nova once allocated them. Superseded by OS::Neutron::FloatingIP."""
 
     name = "OS::Nova::FloatingIP"
+    deletes_in_use = True
     api = FLOATING_IPS
     status = "HIDDEN"
     quota = CountsForOwner("floatingip")

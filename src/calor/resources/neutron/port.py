@@ -92,6 +92,7 @@ class Port(NeutronType):
     """A connection to a network, with its addresses and filters, that a server or a router can use."""
 
     name = "OS::Neutron::Port"
+    deletes_in_use = True
     api = PORTS
     lookup = NameLookup("neutron.port", api)
     quota = CountsForOwner("port")

@@ -50,6 +50,7 @@ class Flavor(LinkedType):
     """
 
     name = "OS::Nova::Flavor"
+    deletes_in_use = True
     service = "compute"
     api = FLAVORS
     lookup = NameLookup("nova.flavor", api, name_filter="none", query=PRIVATE_TOO)

@@ -56,6 +56,7 @@ class ServerGroup(ResourceType):
     dependents = UsedBy(_members)
     importer = ById(listing=Listing(_describe, 190))
     loss = Harm.NONE
+    deletes_in_use = True
     properties = {
         "name": Prop("string", "Its display name."),
         "policies": Prop(

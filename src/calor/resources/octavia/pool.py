@@ -149,6 +149,7 @@ class PoolMember(BalancerPart):
     importer = ById(find=_find_member, listing=Listing(listing.members, 320))
     found_by = filters = ("address", "protocol_port")
     cleared = {"tags": []}
+    shared_properties = ("tags",)
     properties = {
         "pool": reference("octavia.pool", "Its pool.", "", required=True),
         "address": Prop("string", "Where requests go.", required=True, constraints=[Custom("ip_addr")]),

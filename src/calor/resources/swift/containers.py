@@ -80,6 +80,10 @@ class _Base(ResourceType):
     async def headers(self, obj: Instance) -> dict[str, str]:
         raise NotImplementedError
 
+    def sources_of(self, header: str) -> Iterable[tuple[str, str | None]]:
+        """The properties that a header comes from, each with the key in it, if any."""
+        return [(_META, header.removeprefix(f"{_META}-"))] if header.startswith(_META) else [(header, None)]
+
     def predict(self, props: Json) -> Json:
         return {"name": props["name"]} if props.get("name") and isinstance(props["name"], str) else {}
 
@@ -126,6 +130,8 @@ class _Base(ResourceType):
         for name, wanted in ({_READ: "", _WRITE: ""} | await self.headers(obj)).items():
             if "_" in name and name.lower() not in found:
                 continue  # Many web servers drop or rename headers that contain "_".
+            if any(obj.ignores(*each) for each in self.sources_of(name)):
+                continue
             real, is_acl = found.get(name.lower(), ""), name in (_READ, _WRITE)
             if not (await self.grants_the_same(obj, real, wanted) if is_acl else real == wanted.strip()):
                 differing[name] = real, wanted
@@ -259,6 +265,13 @@ class Bucket(_Base):
         owner = re.compile(rf"{project}:[^*]+")
         one, other = ([owner.sub("owner", each) for each in _grants(acl)] for acl in (real, wanted))
         return one == other
+
+    def sources_of(self, header: str) -> Iterable[tuple[str, str | None]]:
+        if header in (_READ, _WRITE):
+            return [("AccessControl", None)]
+        name = header.removeprefix(f"{_META}-")
+        pages = [("WebsiteConfiguration", key) for key, each in _PAGES.items() if each == name]
+        return pages or [("Tags", name.removeprefix("S3-Tag-"))]
 
     async def headers(self, obj: Instance) -> dict[str, str]:
         session, access = await obj.cloud.session(), obj.props.get("AccessControl", "")

@@ -65,6 +65,8 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
                 "reason": found.reason.text,
                 "rollback": _rollback_after(store, found),
                 "returns_to": revision.returns_to,
+                "only": revision.only,
+                "partial": revision.is_partial,
                 "current": revision.id == root.revision_id,
                 **differences(old, new, masking),
                 "resources": changes_of(store, found, follows_failure),

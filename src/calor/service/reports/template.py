@@ -9,6 +9,7 @@ from functools import partial
 import yaml
 
 from calor.changes.errors import NoSuchThing
+from calor.changes.rules import is_partial
 from calor.model import Stack, format_address
 from calor.service.disclosure import ReadersView
 from calor.service.reports.subject import Subject
@@ -64,7 +65,7 @@ def _report(subject: Subject) -> Json:
         "stack": root.name,
         "address": format_address(tuple(stack.path)),
         "status": root.state,
-        "complete": root.revision_id == root.good_revision_id,
+        "complete": root.revision_id == root.good_revision_id and not is_partial(installation.store, root.revision_id),
         "masked": data != whole.template(stack) or files != whole.files or (MASK in text and MASK not in str(given)),
         "name": name,
         "text": text,

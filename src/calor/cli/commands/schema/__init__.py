@@ -16,7 +16,7 @@ from calor.cli.commands.schema.values import (
     value_definitions,
 )
 from calor.cli.terminal import Terminal
-from calor.plan.annotations import DISPOSABLE, MOVED_FROM, PROTECT
+from calor.plan.annotations import DELETE_FIRST, DISPOSABLE, IGNORE, MOVED_FROM, PROTECT
 from calor.resources.catalog import installed
 from calor.template.constraints import AllowedValues
 from calor.template.formats import FORMATS, OBJECT_KINDS
@@ -115,6 +115,12 @@ def _resource() -> Json:
         PROTECT: Prop("boolean", "Refuse any plan that would delete, replace or rebuild it."),
         MOVED_FROM: Prop("string", "Its former name or address. The object that had it is kept."),
         DISPOSABLE: Prop("boolean", "It holds nothing worth keeping, so replacing or deleting it only interrupts."),
+        IGNORE: Prop(
+            "list",
+            "Properties, or keys as in metadata.owner, that someone else manages once the object exists.",
+            items=Prop("string"),
+        ),
+        DELETE_FIRST: Prop("boolean", "Delete the old object before making its replacement."),
     }
     policies = AllowedValues(sorted(NEWEST.deletion_policies))
     keys = {

@@ -107,6 +107,8 @@ export function review(asked, planned, back) {
     tabled("Moves", ["From", "To", "Type"], plan.moves?.map((each) => [h("code", each.from), h("code", each.to), each.type])),
     tabled("Imports", ["Resource", "Type", "Id"], plan.imports?.map((each) => [each.address, each.type, h("code", each.physical_id)])),
     plan.changes.length > 0 && section("Resources", changeList(plan.changes)),
+    tabled("Changes that a rollback cannot undo", ["Resource", "Property", "Stays"], plan.irreversible?.map((each) => [each.address, each.property, h("code", JSON.stringify(each.value))])),
+    tabled("Left for a later update", ["Resource", "Type", "Change"], plan.left_out?.map((each) => [each.address, each.type, `${each.certain ? "" : "may "}${shownAction(each)}`])),
     tabled("Drift, which this plan leaves as it is", ["Resource", "State", "Details"], plan.drift?.map(driftRow)),
     others(plan),
     tabled("Quota", ["Kind", "Needed at the peak", "Free", "Limit", ""], plan.quota?.map(quotaRow)),

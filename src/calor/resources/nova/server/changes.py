@@ -11,7 +11,7 @@ from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.differences import needs_update
+from calor.types.differences import needs_update, with_foreign
 from calor.types.fields import as_strings, without_empty
 
 _USER_DATA_AT_REBUILD = "2.57"
@@ -57,11 +57,17 @@ async def converge(obj: Instance) -> Wait | None:
 
 
 async def _relabel(obj: Instance, server: Document) -> None:
-    url, metadata, tags = SERVERS.url(server["id"]), as_strings(obj.props["metadata"]), obj.props.get("tags", [])
+    url, real = SERVERS.url(server["id"]), server["metadata"]
+    metadata = with_foreign(obj, "metadata", as_strings(obj.props["metadata"]), real)
+    tags = with_foreign(obj, "tags", obj.props.get("tags", []), server["tags"])
     if "name" in obj.changed and server["name"] != boot.name_of(obj):
         await SERVERS.update(obj.cloud, server["id"], {"name": boot.name_of(obj)})
-    if "metadata" in obj.changed and server["metadata"] != metadata:
+    if "metadata" in obj.changed and real.keys() - metadata.keys():
         await obj.cloud.call("compute", "PUT", f"{url}/metadata", {"metadata": metadata})
+    elif "metadata" in obj.changed and real != metadata:
+        # POST merges, so it cannot lose a key that someone adds at this moment.
+        stale = {key: value for key, value in metadata.items() if real.get(key) != value}
+        await obj.cloud.call("compute", "POST", f"{url}/metadata", {"metadata": stale})
     if "tags" in obj.changed and set(server["tags"]) != set(tags):
         await obj.cloud.call("compute", "PUT", f"{url}/tags", {"tags": tags}, version=SERVERS.version)
 

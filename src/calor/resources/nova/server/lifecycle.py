@@ -49,6 +49,8 @@ class Server(ResourceType):
     placed_by = "addresses"
     takes_snapshot_policy = True
     keeps_added = ("networks",)
+    shared_properties = ("metadata", "tags")
+    deletes_in_use = True
     properties = PROPERTIES
     attributes = ATTRIBUTES
     importer = IMPORTER
@@ -122,12 +124,7 @@ class Server(ResourceType):
         return network_requests.awaited(props)
 
     def predict(self, props: Json) -> Json:
-        certain: Json = {}
-        if props.get("name") and is_known(props["name"]):
-            certain["name"] = props["name"]
-        if is_known(tags := props.get("tags", [])):
-            certain["tags"] = sorted(set(tags))
-        return certain
+        return {"name": props["name"]} if props.get("name") and is_known(props["name"]) else {}
 
     async def create(self, obj: Instance) -> Wait | None:
         if not obj.id:
