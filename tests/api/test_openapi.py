@@ -110,7 +110,7 @@ def test_a_change_is_refused_without_any_one_field_of_its_approval(api):
         ({"request": {"tags": ["hunter2,"]}}, '"request.tags.0" must be string matching'),
         ({"request": {"imports": {"a": "x", "b": ""}}}, '"request.imports.b" must be string of length >= 1'),
         ({"request": {"layers": [{"name": "", "content": "hunter2", "kind": "values"}]}}, '"content" must be object'),
-        ({"request": {"layers": [{"name": "", "content": "", "kind": "hunter2"}]}}, "one of document, values"),
+        ({"request": {"layers": [{"name": "", "content": "", "kind": "hunter2"}]}}, "one of document, secrets"),
     ],
 )
 def test_a_bad_field_of_a_native_request_is_named_and_its_value_is_not(api, fields, message):

@@ -34,6 +34,7 @@ _REFUSALS: dict[RefusalCode, tuple[int, str]] = {
     "invalid-name": (400, "StackValidationFailed"),
     "not-supported": (400, "NotSupported"),
     "conflict": (409, "ActionInProgress"),
+    "already-applied": (409, "AlreadyApplied"),
     "name-taken": (409, "StackExists"),
     "no-such-entity": (404, "EntityNotFound"),
     "not-found": (404, "NotFound"),

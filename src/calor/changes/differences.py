@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from calor.changes.output_values import output_values
 from calor.engine.installation import Installation
 from calor.model import Address, Revision, Stack, format_address
 from calor.plan.annotations import DELETE_FIRST, DISPOSABLE, IGNORE, PROTECT
@@ -21,6 +22,7 @@ def differences(installation: Installation, revision: Revision, plan: Plan, cont
     """Return the plan's findings on changed protection, outputs and stack settings. This blocks."""
     root, program = context.state.root, context.program
     found: Findings = {"protection": protection_changes(plan, context)}
+    found["output_values"] = output_values(installation, plan, context)
     if not (program.root and (previous := installation.store.get(installation.store.revisions, root.revision_id))):
         return found
     is_same = (old := previous.bundle)["template"] == revision.bundle["template"] and old["files"] == revision.bundle[

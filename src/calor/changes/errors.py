@@ -4,7 +4,14 @@ from typing import Literal, TypeAlias
 
 # Each API maps these codes to its own HTTP status and error name.
 RefusalCode: TypeAlias = Literal[
-    "invalid", "invalid-name", "not-supported", "conflict", "name-taken", "no-such-entity", "not-found"
+    "invalid",
+    "invalid-name",
+    "not-supported",
+    "conflict",
+    "name-taken",
+    "no-such-entity",
+    "not-found",
+    "already-applied",
 ]
 
 
@@ -23,7 +30,13 @@ class NoSuchStack(Refused):
 class Conflict(Refused):
     """The stack's state does not allow the request, or its name is taken."""
 
-    code = "conflict"
+    code: RefusalCode = "conflict"
+
+
+class AlreadyApplied(Conflict):
+    """The stack's last operation carried this saved plan out to its end."""
+
+    code = "already-applied"
 
 
 class ConcurrentChange(Conflict):

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from calor.changes import admin_types, drafting, nested_stacks, rules, stack_ids
 from calor.changes.approval import Approval
-from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack
+from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack, Refused
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
@@ -165,6 +165,8 @@ class Pipeline:
         # fails the stack, so do the same for Heat's clients. Any other error refuses the request now.
         if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
             raise TemplateError(plan.diagnostics)
+        if unknown := context.program.bundle.unknown_names:
+            raise Refused(f"These parameters have no values yet: {', '.join(sorted(unknown))}")
         if isinstance(approval, Approval):
             await installation.runtime.blocking(
                 partial(approval.require_covers, plan, stack.name, last_operation.id if last_operation else None)

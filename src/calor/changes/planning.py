@@ -155,6 +155,9 @@ class Planning:
             raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
         state, last_operation = await self._to_update(name, CreateOrUpdate(), stack, saved.stack_id)
         is_retry = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, last_operation))
+        knows_more = False
+        if request.layers:
+            saved, knows_more = saved.with_values(request.layers)
         moment = await runtime.blocking(partial(next_revision_time, self.installation, state.root.id))
         revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
         revision.user_name = session.user_name
@@ -162,11 +165,11 @@ class Planning:
         options.policies += request.policies
         preview = await self._plan(state, last_operation, revision, options, may_repeat=is_retry)
         if not preview.plan.errors:
-            await runtime.blocking(partial(saved.require_within, preview.plan, is_retry))
+            await runtime.blocking(partial(saved.require_within, preview.plan, is_retry, knows_more, file))
             await self._add_findings(preview, request.drift)
         if not preview.plan.errors:
             users = saved_plans.users_shown(file)
-            await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, is_retry))
+            await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, is_retry or knows_more))
         return preview
 
     def _is_cloud_of(self, saved: SavedPlan, file: Json, planned_for: Stack | None, region: str) -> bool:

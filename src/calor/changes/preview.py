@@ -60,6 +60,7 @@ class Preview:
         has_drifted = any(each["state"] != "unknown" for each in shown["drift"] or ())
         is_marked = any(each.record and each.record.observed.is_unhealthy for each in self.plan.changes.values())
         is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
+        parts.append(self.context.program.bundle.unknown_names)
         shown["has_changes"] = (
             is_marked or has_drifted or not is_settled or any([*parts, *shown["protection"].values()])
         )

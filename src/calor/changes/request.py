@@ -43,7 +43,7 @@ class CreateOrUpdate:
     waivers: Waivers = Waivers()
     replaces: Sequence[str] = ()  # addresses of resources to replace, even if they have not changed
     only: Sequence[str] = ()  # if given, the addresses of the resources to change, along with what they need
-    saved: Json | None = None  # a saved plan; if given, the fields above are ignored
+    saved: Json | None = None  # a saved plan; of the fields above, only `layers` counts, for other stacks' outputs
     policies: Sequence[RuleSet] = ()  # rules that the plan must pass
     drift: DriftCheck = "never"
 

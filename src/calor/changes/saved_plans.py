@@ -5,15 +5,19 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 
 from calor.changes.approval import seen_in, users_in
-from calor.changes.errors import Conflict, Refused
+from calor.changes.errors import AlreadyApplied, Conflict, Refused
 from calor.changes.preview import Preview
 from calor.model import COMPLETE, Bound, Operation, Options, Revision, Selection, State, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
+from calor.template.bundle import Bundle
+from calor.template.diagnostics import Invalid
+from calor.template.layers import SourceDocument, filled
 from calor.template.values import Json, Value, is_known, reveal
 
 # Format 1 has no `cloud_id`. Format 3 adds `--replace` and `--only`, and is written only for a plan that has them.
@@ -33,7 +37,7 @@ _OPTIONS = {
     "selection": "selection",
 }
 # Keys that the tamper check skips: those that the command line adds, and the encrypted part itself.
-_UNSEALED = ("cloud", "diagnostics", "sealed")
+_UNSEALED = ("cloud", "diagnostics", "links", "sealed")
 
 
 def _digest(value: Value) -> str:
@@ -136,20 +140,38 @@ class SavedPlan:
         """
         if state and last_operation and last_operation.options.saved_plan_id == self.id:
             if state.root.status == COMPLETE:
-                raise Conflict(f"This plan has been applied to stack {self.stack_name} already.")
+                raise AlreadyApplied(f"This plan has been applied to stack {self.stack_name} already.")
             return True
         if (state and condition(state)) != self.condition:
             raise Conflict(f"Stack {self.stack_name} has changed since this plan was made. Plan again.")
         return False
 
-    def require_within(self, plan: Plan, is_retry: bool) -> None:
-        """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id."""
+    def with_values(self, layers: Sequence[SourceDocument]) -> tuple[SavedPlan, bool]:
+        """Give the plan the outputs that it takes from other stacks. Return too whether any was unknown until now."""
+        before = Bundle.from_json(self.revision["bundle"])
+        try:
+            after = replace(before, layers=filled(before.layers, layers))
+        except Invalid as error:
+            raise Conflict(f"Things have changed since this plan was made. {error.message}. Plan again.") from None
+        revision = self.revision | {"bundle": {**self.revision["bundle"], **after.to_json()}}
+        return replace(self, revision=revision), after.unknown_names != before.unknown_names
+
+    def require_within(self, plan: Plan, is_retry: bool, knows_more: bool = False, shown: Json | None = None) -> None:
+        """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id.
+
+        With `knows_more`, unknown parameters have been given values, and `shown` is the saved plan's document.
+        """
         bound = Bound(**self.bound)
+        if knows_more and shown:
+            # As in the engine, a nested stack that could not be planned may hold anything.
+            later = tuple(f"{each['address']}/" for each in shown["changes"] if each["deferred"])
+            inside = {key: each for key, each in bound_of(plan).changes.items() if key.startswith(later)}
+            bound = replace(bound, changes=bound.changes | inside)
         excess = excess_over_bound(plan, bound, retries=is_retry) or finished_since(plan, bound)
         if not excess:
             for address, (target, changed, known) in _targets(plan).items():
-                saved_target, saved_changed, saved_known = self.targets[address]
-                if is_retry:
+                saved_target, saved_changed, saved_known = self.targets.get(address, (target, changed, {}))
+                if is_retry or knows_more:
                     # The first attempt created objects, so values that were unknown in the saved plan, such as their
                     # ids, are known now. Compare only the values that the saved plan knew.
                     differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())

@@ -11,6 +11,7 @@ from calor.model import Address, Record, Safeguard, format_address
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.plan.findings import Findings
+from calor.plan.scope import OutputValue
 from calor.plan.shown_properties import with_names
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
@@ -172,6 +173,7 @@ class Plan:
     lingering: dict[str, list[Address]] = field(default_factory=dict)
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by record id
     parameters: list[ParameterChange] = field(default_factory=list)
+    outputs: dict[str, OutputValue] = field(default_factory=dict)  # the root stack's, as they will be
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # Moves and imports are done first, and `changes` is what is left to do after them.
     moves: list[Move] = field(default_factory=list)

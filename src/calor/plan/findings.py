@@ -64,7 +64,20 @@ class ExistingObject(TypedDict):
     name: str
 
 
+class PlannedOutput(TypedDict):
+    name: str
+    old: Value
+    new: Value
+    changes: bool  # True too if it only may change
+    known: bool
+    secret: bool
+    removed: bool
+    error: str | None
+    taken_by: list[dict[str, str]] | None  # each `stack` and `parameter`; None if the other stacks were not searched
+
+
 class Findings(TypedDict, total=False):
+    output_values: list[PlannedOutput]
     protection: ProtectionChanges
     outputs: list[str]  # the names of the outputs that are added, removed or changed
     settings: list[SettingChange]

@@ -64,7 +64,10 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
     context = PlanContext(inputs, facts)
     planner = Planner(context)
     if context.program.root:
-        planner.walk(root_scope(context))
+        planner.walk(scope := root_scope(context))
+        planner.plan.outputs = dict(scope.outputs)
+        if context.program.bundle.unknown_names and not inputs.is_check:
+            planner.leave_open(scope.undecided)
         review_inputs(context.program, context.problems)
         if context.inputs.reachability < Reachability.ALWAYS:
             for sink in context.program.environment.event_sinks:
@@ -347,6 +350,14 @@ class Planner:
             if change.decision.action is Action.KEEP:
                 change.decision = Decision(Action.UPDATE, is_certain=False)
         return outcome
+
+    def leave_open(self, names: set[str]) -> None:
+        """Show that these resources of the root stack may not exist afterwards, since their conditions are unknown."""
+        for address, change in self.plan.changes.items():
+            if address[0] in names and change.decision.action is not Action.KEEP:
+                change.decision = structs.replace(change.decision, is_certain=False)
+            if address[0] in names and not address[1:] and change.record:
+                self.delete([change.record], is_certain=False)
 
     def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
         """Plan the deletion of records. `retained` says that an enclosing stack has the policy `Retain`."""

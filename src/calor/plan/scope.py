@@ -107,6 +107,7 @@ class Scope:
     begun: dict[str, Outcome] = field(init=False, default_factory=dict)
     # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
+    undecided: set[str] = field(init=False, default_factory=set)  # the resources whose conditions are unknown
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
     left_behind: Stack | None = field(init=False, default=None)  # If set, its stored outputs are used.
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
@@ -124,6 +125,7 @@ class Scope:
             holds = self._holds(definition.condition, definition.at / self.template.version.keyword("condition"))
             if isinstance(holds, Unknown):
                 self.waits_for = self.waits_for or holds
+                self.undecided.add(name)
             if holds is not False:
                 self._enabled[name] = definition
         self.nodes = self._order({name: self._node(definition) for name, definition in self._enabled.items()})

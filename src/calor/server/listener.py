@@ -55,7 +55,7 @@ class HttpListener:
             timeout_graceful_shutdown=_FINISH_REQUESTS_S,
         )
         server = _Uvicorn(settings)
-        task = asyncio.create_task(server.serve([self._socket]))
+        task = asyncio.create_task(server.serve([self._socket.dup()]))  # It closes its socket.
         try:
             yield
         finally:

@@ -45,7 +45,7 @@ class Backend(Protocol):
     def check(self, bundle: Bundle) -> list[Json]:
         """Check templates, including the names of cloud objects in them, and return the diagnostics."""
 
-    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate | Deletion, save: bool = False) -> Json:
         """Return the plan as JSON, with any errors in its diagnostics, and the cloud's label under `cloud`.
 
         The format is that of `Preview.to_json`, or with `save`, that of `saved_plans.save`.

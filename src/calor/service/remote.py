@@ -14,7 +14,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from calor import __version__
-from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.errors import AlreadyApplied, Conflict, NoSuchStack, Refused
 from calor.changes.request import CreateOrUpdate, Deletion
 from calor.cloud.client import Cloud, decoded
 from calor.cloud.configured import configured_cloud, label_of
@@ -71,7 +71,7 @@ class RemoteBackend:
             if isinstance(error, NotFound):
                 raise NoSuchStack(error.message) from None
             if error.status == 409:
-                raise Conflict(error.message) from None
+                raise (AlreadyApplied if error.kind == "AlreadyApplied" else Conflict)(error.message) from None
             if error.status in (400, 403):
                 raise Refused(error.message) from None
             if isinstance(error, Misrouted):
@@ -96,7 +96,7 @@ class RemoteBackend:
     def check(self, bundle: Bundle) -> list[Json]:
         return list(self.ask("/check", {**bundle.to_json()})["diagnostics"])
 
-    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate | Deletion, save: bool = False) -> Json:
         return _RemoteChange(self, name, request, save).plan
 
     @contextmanager

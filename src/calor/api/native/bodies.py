@@ -19,15 +19,18 @@ class TemplateFile(TypedDict):
 
 
 class Layer(Struct):
-    """An environment, or with the kind `values` a map of parameters. Later layers win."""
+    """An environment, or with any other `kind` a map of parameters. Later layers win.
+
+    `secrets` make their parameters hidden. `unknowns` have no values yet, and can be planned with but not applied.
+    """
 
     name: str
     content: str | Json
-    kind: Literal["document", "values"] = "document"
+    kind: Literal["document", "values", "secrets", "unknowns"] = "document"
 
     def __post_init__(self) -> None:
-        if self.kind == "values" and isinstance(self.content, str):
-            raise ValueError('has the kind "values", so its "content" must be object')
+        if self.kind != "document" and isinstance(self.content, str):
+            raise ValueError(f'has the kind "{self.kind}", so its "content" must be object')
 
 
 class CheckRequest(TypedDict, total=False):

@@ -42,7 +42,7 @@ class LocalBackend:
         plan = self._connection.runner.run(check_online(Program(bundle, Limits()), installed(), self._connection.cloud))
         return [diagnostic.to_json() for diagnostic in plan.diagnostics]
 
-    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate | Deletion, save: bool = False) -> Json:
         preview = self._preview(ChangeRequest(name, request), is_locked=False)
         shown = saved_plans.save(preview, self._connection.store.sealer) if save else preview.to_json()
         return {**shown, "cloud": self._connection.pipeline.label}

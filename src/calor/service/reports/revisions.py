@@ -17,7 +17,7 @@ from calor.template.loading import load
 from calor.template.outline import bare, declarations, is_hidden, passed_on, sources_by_key
 from calor.template.parameters import Parameter
 from calor.template.quoting import may_declare_hidden
-from calor.template.values import MASK, Json, Secret, Value, leaves, same, secret_texts
+from calor.template.values import MASK, Json, Secret, Value, leaves, reveal, same, secret_texts
 from calor.template.versions import VERSION_KEYS
 
 
@@ -54,7 +54,7 @@ class Reader:
         outlines = [root, *map(self._outline, texts)]
         outlined = replace(bundle, template=SourceDocument("", root.bare))
         values = dict(_values(Program(outlined, self.limits)))
-        hidden = {name for each in outlines for name in each.hidden}
+        hidden = {name for each in outlines for name in each.hidden} | bundle.secret_names
         hidden |= passed_on([each.sources for each in outlines], hidden | self.secret_keys)
         # Mask an undeclared parameter too, since it may be a misspelling of a hidden one.
         hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
@@ -93,7 +93,7 @@ def _values(program: Program) -> Iterator[tuple[tuple[str, bool], Value]]:
 def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
     """Convert a value to its parameter's type, so that "3" from a flag equals 3 from a file."""
     try:
-        return None if value is None else parameter.accept(value, lambda _: None, limits)
+        return None if value is None else reveal(parameter.accept(value, lambda _: None, limits))
     except Invalid:
         return value
 
