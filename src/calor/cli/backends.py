@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,15 +15,43 @@ from calor.service.backend import Backend
 if TYPE_CHECKING:
     from calor.service.local.connection import Connection, Listener
 
+# The flags that say which cloud a stack is in, and what keeps it.
+TARGET_FLAGS = ("os_cloud", "sandbox", "state", "state_key_from", "server", "remote")
 
-def open_backend(args: Namespace) -> closing[Backend]:
+
+class Backends:
+    """The backends of a command that works on several stacks, so that it logs in and opens each state only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[object, ...], Backend] = {}
+        self._opened = ExitStack()
+        self._listener: Listener | None = None
+
+    def of(self, args: Namespace) -> Backend:
+        if (key := tuple(getattr(args, flag) for flag in TARGET_FLAGS)) not in self._known:
+            self._known[key] = self._opened.enter_context(closing(_new_backend(args)))
+        return self._known[key]
+
+    def listener(self, args: Namespace) -> Listener | None:
+        self._listener = self._listener or _new_listener(args)
+        return self._listener
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def open_backend(args: Namespace) -> AbstractContextManager[Backend]:
+    return nullcontext(args.backends.of(args)) if args.backends else closing(_new_backend(args))
+
+
+def _new_backend(args: Namespace) -> Backend:
     if args.server or args.remote:
         from calor.service.remote import RemoteBackend
 
-        return closing(RemoteBackend(args.os_cloud, args.server))
+        return RemoteBackend(args.os_cloud, args.server)
     from calor.service.local.backend import LocalBackend
 
-    return closing(LocalBackend(open_connection(args)))
+    return LocalBackend(open_connection(args))
 
 
 def open_connection(args: Namespace, state: str | None = None, key_from: str | None = None) -> Connection:
@@ -38,14 +66,15 @@ def open_connection(args: Namespace, state: str | None = None, key_from: str | N
     except BadChoice as error:
         raise UsageError(str(error)) from None
     choice = replace(choice, on_wait=Terminal(as_json=False).err.line)
-    connection = Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch, choice)
+    listener = args.backends.listener(args) if args.backends else _new_listener(args)
+    connection = Connection(state_folder(), args.os_cloud, args.sandbox, listener, _fetch, choice)
     before_exit(connection.abandon)
     if args.sandbox_profile:
         connection.set_sandbox_profile(args.sandbox_profile)
     return connection
 
 
-def _listener_for(args: Namespace) -> Listener | None:
+def _new_listener(args: Namespace) -> Listener | None:
     if not getattr(args, "listen", None):
         return None
     from calor.server.listener import HttpListener
@@ -60,3 +89,16 @@ async def _fetch(url: str) -> str:
     from calor.api.fetching import Fetcher
 
     return await Fetcher([ip_network("0.0.0.0/0"), ip_network("::/0")]).text(url)
+
+
+def default_cloud() -> str | None:
+    """The cloud that a login uses if none is named, as when clouds.yaml has only one."""
+    from calor.cloud.configured import ConfiguredLogin
+    from calor.cloud.errors import Unavailable
+    from calor.runtime import Runtime
+
+    try:
+        label = ConfiguredLogin(None, Runtime()).label
+    except Unavailable:
+        return None
+    return None if label == "OS_*" else label

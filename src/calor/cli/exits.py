@@ -20,6 +20,7 @@ class CommandError(Exception):
     def __init__(self, exit: Exit, code: str, message: str, **details: object) -> None:
         super().__init__(message)
         self.exit, self.code, self.message, self.details = exit, code, message, details
+        self.summary = ""  # text that follows the message, and that the JSON has in `details`
 
     def to_json(self) -> dict[str, object]:
         return {"error": {"code": self.code, "message": self.message}, **self.details}

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import os.path
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from calor.changes.request import CreateOrUpdate, Waivers
 from calor.cli.arguments import UsageError
+from calor.cli.arguments.project import lacks_template
 from calor.cli.import_values import import_value
 from calor.service.local.files import Gatherer
+from calor.service.project import ProjectStack, StackFiles
+from calor.service.variables import secret_layer
 from calor.template.bundle import Bundle, SourceDocument, locate
+from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.limits import Limits
 from calor.template.outline import declarations, parsed
 from calor.template.quoting import is_name
@@ -24,25 +30,68 @@ _AMBIGUOUS = (
 
 
 class Inputs:
-    """A command's input files: those that its flags name, and the files that those refer to in turn."""
+    """A command's input files: those that its flags and its project file name, and the files that those refer to."""
 
     def __init__(self, args: Namespace) -> None:
-        self._args, self.gatherer = args, Gatherer(Limits())
+        self._args, self.gatherer, member = args, Gatherer(Limits()), args.member
+        # A command that starts from what the stack has takes no inputs from the project file.
+        self._stack: ProjectStack | None = member.stack if member and lacks_template(args) else None
         self.template = self.gatherer.template(args.template) if args.template else None
-        given = _split(args.parameter[0], self.template) if len(args.parameter) == 1 else args.parameter
-        values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
-        self.layers = self.gatherer.environments(args.environment)
+        given = _split(args.parameter[0], self._splittable) if len(args.parameter) == 1 else args.parameter
+        values = self._own(_pairs(given, "--parameter", "VALUE"))
+        paths = self._own(_pairs(args.parameter_file, "--parameter-file", "FILE"))
+        variables = self._own(_pairs(args.parameter_env, "--parameter-env", "VARIABLE"))
+        if len(dict(variables)) < len(variables):
+            raise UsageError("--parameter-env gives one parameter twice")
+        self.given = {key for key, _ in (*values, *paths, *variables)}  # the parameters that flags give
+        files = StackFiles(self.template, [], [], [], is_whole=bool(self.template) == bool(args.template))
+        if self._stack:
+            files = member.files.read(self._stack, self.gatherer, self.given, needs_secrets=args.command != "check")
+        self.template, self.links = files.template, files.links
+        environments = self.gatherer.environments(args.environment)
         read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
+        secrets = [layer for key, variable in variables if (layer := self._secret(key, variable))]
         # Whether every file that a flag names could be read. If one is missing, further checks could report false
         # errors, such as a missing parameter that the file would have set.
         self.is_whole = (
-            bool(self.template) == bool(args.template)
-            and len(self.layers) == len(args.environment)
+            files.is_whole
+            and (len(environments), len(secrets)) == (len(args.environment), len(variables))
             and all(text is not None for _, text in read)
         )
+        self.layers = [*files.environments, *environments, *files.values]
         for flag, pairs in (("--parameter", values), ("--parameter-file", read)):
             if pairs:
                 self.layers.append(SourceDocument(flag, _collected(pairs), "values"))
+        self.layers += secrets
+
+    @cached_property
+    def declared(self) -> Collection[str] | None:
+        """The template's parameters. None if there is no template, or if it cannot be parsed."""
+        data = parsed(self.template.content) if self.template else None
+        return declarations(data) if data else None
+
+    def _splittable(self) -> Collection[str]:
+        if not self._stack:
+            return self.declared or ()
+        files = self._args.member.files
+        stacks = [self._stack] if self._args.member.is_alone else files.stage.stacks.values()
+        return {name for each in stacks for name in files.parameters(each)}
+
+    def _own(self, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """In a stage, a value goes to each stack that has its parameter. If none has, the first stack reports that."""
+        if not (pairs and self._stack) or self._args.member.is_alone:
+            return pairs
+        files, known = self._args.member.files, self._splittable()
+        is_first = self._stack is next(iter(files.stage.stacks.values()))
+        own = files.parameters(self._stack)
+        return [(key, value) for key, value in pairs if key in own or (is_first and key not in known)]
+
+    def _secret(self, key: str, variable: str) -> SourceDocument | None:
+        try:
+            return secret_layer(key, variable)
+        except Invalid as error:
+            self.gatherer.problems.invalid(error, NOWHERE)
+            return None
 
     def _beside_template(self, path: str) -> str:
         """Find a `--parameter-file`: beside the template, as Heat's client does, or else from the working folder."""
@@ -54,8 +103,8 @@ class Inputs:
         return Bundle(self.template, self.gatherer.files, tuple(self.layers))
 
     def request(self) -> CreateOrUpdate:
-        args = self._args
-        return CreateOrUpdate(
+        args, stack = self._args, self._stack
+        request = CreateOrUpdate(
             self.template,
             self.gatherer.files,
             self.layers,
@@ -72,9 +121,12 @@ class Inputs:
             replaces=args.replaces,
             only=args.only,
         )
+        # Flags win over the project file.
+        unsaid = (name for name in ("tags", "timeout_mins", "rollback") if stack and getattr(request, name) is None)
+        return replace(request, **{name: getattr(stack, name) for name in unsaid})
 
 
-def _split(item: str, template: SourceDocument | None) -> list[str]:
+def _split(item: str, parameters: Callable[[], Collection[str]]) -> list[str]:
     """Split the value of `--parameter` into KEY=VALUE items, when the flag is given only once.
 
     As in Heat's client, `a=1;b=2` sets two parameters. But a `;` can also be part of one value, as in `a=cd /;ls`.
@@ -82,7 +134,7 @@ def _split(item: str, template: SourceDocument | None) -> list[str]:
     first, *others = item.split(";")
     if not others:
         return [item]
-    declared = declarations(parsed(template.content)) if template else {}
+    declared = parameters()
 
     def is_pair(piece: str) -> bool:
         key, equals, value = piece.partition("=")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os.path
 from argparse import Namespace
 from collections.abc import Sequence
 
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.terminal import Terminal
-from calor.cli.views.diagnostics import diagnostic_lines, in_order, tally
+from calor.cli.views.diagnostics import diagnostic_lines, in_order, nearby, tally
 from calor.model import RuleSet
+from calor.template.diagnostics import Diagnostic
 from calor.template.values import Json
 
 
@@ -30,15 +32,26 @@ def read_inputs(args: Namespace, terminal: Terminal) -> Inputs:
     return inputs
 
 
+def missing_policies(args: Namespace) -> list[Json]:
+    """The diagnostics for the policies that a project file names, and that do not exist."""
+    missing = (each for each in (args.member.stack.policies if args.member else ()) if not os.path.exists(each.value))
+    return [
+        Diagnostic("missing-file", f"Cannot read {each.value}: No such file", each.at).to_json() for each in missing
+    ]
+
+
 def read_policies(args: Namespace, terminal: Terminal) -> list[RuleSet]:
-    if not args.policy:
+    """The project file's rules are compiled apart from those of --policy, so that a flag can only add denials."""
+    written = [nearby(each.value) for each in args.member.stack.policies] if args.member else []
+    if not (written or args.policy):
         return []
     from calor.rego.checking import as_diagnostic
     from calor.rego.errors import PolicyError
     from calor.service.policy_files import read_rules
 
+    review(None, missing_policies(args), terminal)
     try:
-        return [read_rules(args.policy)]
+        return [read_rules(paths) for paths in (written, args.policy) if paths]
     except PolicyError as error:
         review(None, [as_diagnostic(error).to_json()], terminal)
         raise

@@ -5,7 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 from calor.cli.arguments import UsageError
+from calor.cli.arguments.project import can_use_project
 from calor.cli.exits import CommandError, Exit
+from calor.cli.explaining import explained
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Line, Styled, Terminal, text_lines
 
@@ -13,12 +15,10 @@ from calor.cli.terminal import Line, Styled, Terminal, text_lines
 def run(args: Namespace) -> int:
     terminal = Terminal(args.format == "json")
     with on_signal(terminal, "Stopped."):
-        from calor.cli.commands import COMMANDS
-
         try:
-            COMMANDS[args.command](args, terminal)
+            _run(args, terminal)
         except Exception as error:
-            if (known := _explained(error)) is None:
+            if (known := explained(error)) is None:
                 raise
             return report(known, terminal)
     failure = terminal.out.failure
@@ -26,6 +26,17 @@ def run(args: Namespace) -> int:
         terminal.err.line(Styled("error", "red"), f": Cannot write the output: {failure.strerror}")
         return Exit.UNAVAILABLE
     return terminal.exit_code
+
+
+def _run(args: Namespace, terminal: Terminal) -> None:
+    if can_use_project(args):
+        from calor.cli.dispatching import dispatch
+
+        dispatch(args, terminal)
+    else:
+        from calor.cli.commands import COMMANDS
+
+        COMMANDS[args.command](args, terminal)
 
 
 def report_usage(error: UsageError, as_json: bool) -> int:
@@ -38,35 +49,6 @@ def report(error: CommandError, terminal: Terminal) -> int:
         first, *rest = text_lines(error.message)
         label: Line = [] if error.exit is Exit.STOPPED else [Styled("error", "red"), ": "]
         terminal.err.line(*label, first)
+        rest += ["", *text_lines(error.summary)] if error.summary else []
         terminal.err.lines([line] for line in rest)
     return error.exit
-
-
-def _explained(error: Exception) -> CommandError | None:
-    """The message and exit code for an expected error; None for a bug in calor, which should show its traceback."""
-    if isinstance(error, CommandError):
-        return error
-
-    from calor.changes.errors import Conflict, NoSuchStack, Refused
-    from calor.cloud.errors import CloudError, Unavailable
-    from calor.service.local.locks import Held
-    from calor.store.sealing import StoreError
-    from calor.store.store import Overtaken
-
-    if isinstance(error, Held):
-        return CommandError(Exit.REFUSED, "held", str(error), holder=error.holder)
-    if isinstance(error, Overtaken):
-        return CommandError(Exit.REFUSED, "conflict", "Another process has taken the stack over.")
-    for kind, exit, code in (
-        (UsageError, Exit.USAGE, "usage"),
-        (NoSuchStack, Exit.REFUSED, "no-such-stack"),
-        (Conflict, Exit.REFUSED, "conflict"),
-        (Refused, Exit.REFUSED, "refused"),
-        (Unavailable, Exit.UNAVAILABLE, "cloud"),
-        (CloudError, Exit.UNAVAILABLE, "cloud"),
-        (StoreError, Exit.UNAVAILABLE, "state"),
-        (OSError, Exit.UNAVAILABLE, "system"),
-    ):
-        if isinstance(error, kind):
-            return CommandError(exit, code, str(error))
-    return None

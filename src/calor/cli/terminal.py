@@ -103,6 +103,7 @@ class Terminal:
     def __init__(self, as_json: bool) -> None:
         self.as_json, self.out, self.err = as_json, Stream(sys.stdout), Stream(sys.stderr)
         self.exit_code = 0  # the exit code if the command raises no error
+        self.was_stopped = False  # A signal has asked the command to stop.
 
     def result(self, document: object, lines: Iterable[Line] = ()) -> None:
         if self.as_json:

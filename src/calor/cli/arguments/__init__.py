@@ -8,6 +8,14 @@ from calor import __version__
 from calor.cli.arguments.changes import add_change_commands, add_exit_code, add_inputs, add_values, change_mistake
 from calor.cli.arguments.generate import add_generate_command
 from calor.cli.arguments.listening import add_listening, listening_mistake
+from calor.cli.arguments.project import (
+    ON_STAGES,
+    PROJECT_DEFAULTS,
+    STACK_HELP,
+    STAGE_HELP,
+    add_project_flag,
+    project_mistake,
+)
 from calor.cli.arguments.server import add_server_commands
 from calor.cli.arguments.state import STATE_DEFAULTS, add_state_commands, add_state_flags, state_mistake
 from calor.cli.arguments.trials import add_trial_commands
@@ -26,7 +34,8 @@ _EXIT_CODES = """exit codes:
   6    with --exit-code: something would change, or has drifted
   130  stopped by Ctrl-C or a signal
 
-State is kept in the user's data folder, or in CALOR_HOME. A team shares one with --state."""
+State is kept in the user's data folder, or in CALOR_HOME. A team shares one with --state.
+A project file, calor.yaml, names the state and the stacks of each stage, so that `calor plan prod` needs no flags."""
 
 
 class UsageError(Exception):
@@ -75,7 +84,8 @@ def build_parser() -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         added = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if of_stack:
-            added.add_argument("name", metavar="NAME", help="the stack's name")
+            said = STAGE_HELP if name in ON_STAGES else "the stack's name" if name == "adopt" else STACK_HELP
+            added.add_argument("name", metavar="NAME", help=said)
         _add_common(added, formats)
         return added
 
@@ -93,7 +103,8 @@ def build_parser() -> argparse.ArgumentParser:
         default=argparse.SUPPRESS,
         help="the same as --format json",
     )
-    command("list", "list the stacks", of_stack=False)
+    listing = command("list", "list the stacks", of_stack=False)
+    listing.add_argument("name", metavar="STAGE", nargs="?", help="list those in the cloud and state of this stage")
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
     outputs.add_argument("key", metavar="OUTPUT", nargs="?", help="print only this output's value")
@@ -107,7 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
         "graph", "draw a stack or a template, as Mermaid or DOT", of_stack=False, formats=("mermaid", "dot")
     )
     graph.add_argument("name", metavar="NAME", nargs="?", help="the stack's name; or give a template")
-    add_inputs(graph, needs_template=False)
+    add_inputs(graph)
     command("schema", "print a JSON Schema of templates, for editors", of_stack=False)
     completion = command("completion", "print a shell's completion script", of_stack=False)
     completion.add_argument("shell", choices=("bash", "zsh"))
@@ -125,6 +136,7 @@ def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) 
     add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
     add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
     add_state_flags(parser)
+    add_project_flag(parser)
     add("-f", "--format", choices=("text", "json", *formats), default=unset, help="how to print the result")
 
 
@@ -132,7 +144,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     defaults = argparse.Namespace(
         os_cloud=None, sandbox=False, sandbox_profile=None, remote=False, server=None, format="text", **STATE_DEFAULTS
     )
+    vars(defaults).update(PROJECT_DEFAULTS)
     args, unknown = build_parser().parse_known_args(argv, defaults)
+    if args.command == "check" and None not in (args.template, args.name):  # A stage cannot go with a template.
+        unknown.append(args.name)
     if unknown:
         raise UsageError(f"unrecognized arguments: {_without_values(unknown, argv)}\nSee `calor --help`.")
     if args.sandbox_profile is not None:
@@ -162,7 +177,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise UsageError("--force goes with --same")
     if args.command == "adopt":
         _check_source(args)
-    if mistake := change_mistake(args):
+    if mistake := project_mistake(args) or change_mistake(args):
         raise UsageError(mistake)
     return args
 

@@ -18,6 +18,7 @@ _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
     **{name: [] for name in ("environment", "parameter", "parameter_file", "clear_parameter", "imports", "forgets")},
     **{name: [] for name in ("replaces", "only")},
+    **{name: [] for name in ("parameter_env", "parameters_from")},
     **dict.fromkeys(("existing", "refresh"), False),
 }
 
@@ -41,9 +42,9 @@ def _object(text: str) -> tuple[str, str]:
     return address.strip("/ "), id.strip()
 
 
-def add_inputs(command: argparse.ArgumentParser, needs_template: bool) -> None:
+def add_inputs(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("-t", "--template", metavar="FILE", required=needs_template, help="the template: a path or a URL")
+    add("-t", "--template", metavar="FILE", help="the template: a path or a URL")
     add_values(command)
 
 
@@ -52,6 +53,8 @@ def add_values(command: argparse.ArgumentParser) -> None:
     add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
     add("--parameter", metavar="KEY=VALUE", action="append", default=[], help="repeat it, or give one as 'a=1;b=2'")
     add("--parameter-file", metavar="KEY=FILE", action="append", default=[], help="take a value from a file")
+    said = "take a secret from a variable; it stays hidden"
+    add("--parameter-env", metavar="KEY=VARIABLE", action="append", default=[], help=said)
 
 
 def add_exit_code(command: argparse.ArgumentParser, when: str) -> None:
@@ -61,6 +64,8 @@ def add_exit_code(command: argparse.ArgumentParser, when: str) -> None:
 def _add_settings(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--existing", action="store_true", help="keep the stack's template, environments, parameters and tags")
+    said = "take the outputs of this stack that have the names of parameters"
+    add("--parameters-from", metavar="STACK", action="append", default=[], help=said)
     add("--clear-parameter", metavar="KEY", action="append", default=[], help="with --existing: back to its default")
     add("--refresh", action="store_true", help="also repair what has drifted")
     add("--tags", metavar="A,B", help="the stack's tags")
@@ -88,7 +93,7 @@ def add_change_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     said = "a number from `calor history`; by default, the last completed one before this"
     rollback.add_argument("revision", metavar="REVISION", type=_revision, nargs="?", default=0, help=said)
     for each in (plan, up, importing, forget):
-        add_inputs(each, needs_template=False)
+        add_inputs(each)
         _add_settings(each)
     for each in (plan, up):
         add_targets(each)
@@ -140,9 +145,6 @@ def change_mistake(args: argparse.Namespace) -> str | None:
         return "One address is given two objects to import"
     elif args.revision is not None and args.template:
         return "--revision brings its own template; leave -t out"
-    elif not args.existing and args.revision is None:
-        if not args.template:
-            return f"{args.command} needs a template (-t FILE), or --existing to keep the stack's own"
-        if args.clear_parameter:
-            return "--clear-parameter needs --existing; without that, what is not given is cleared anyway"
+    elif args.clear_parameter and not args.existing and args.revision is None:
+        return "--clear-parameter needs --existing; without that, what is not given is cleared anyway"
     return None

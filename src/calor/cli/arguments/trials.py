@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 def add_trial_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     check = command("check", "find a template's mistakes; needs no cloud", of_stack=False, formats=("sarif",))
-    add_inputs(check, needs_template=True)
+    said = "a STAGE or STAGE/STACK of the project file; without it and -t, all its stages"
+    check.add_argument("name", metavar="STAGE", nargs="?", help=said)
+    add_inputs(check)
     check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
 

@@ -42,8 +42,8 @@ _ENDINGS = {"bash": "compopt -o default calor 2>/dev/null\n", "zsh": ""}
 def run(args: argparse.Namespace, terminal: Terminal) -> None:
     parser = build_parser()
     for command, action in _actions(parser, ""):
-        # `adopt` takes the name of a stack in Heat, which is not among the local ones.
-        if action.dest == "name" and not action.option_strings and command != "adopt":
+        # `adopt` takes the name of a stack in Heat, which is not among the local ones. `check` and `list` take stages.
+        if action.dest == "name" and not action.option_strings and command not in ("adopt", "check", "list"):
             vars(action)["complete"] = _STACKS
         elif action.metavar in _BY_METAVAR and args.shell in _BY_METAVAR[action.metavar]:
             vars(action)["complete"] = _BY_METAVAR[action.metavar]

@@ -38,7 +38,11 @@ def run(args: Namespace, terminal: Terminal) -> None:
     with open_backend(args) as backend:
         report = backend.report(args.name, "drift")
     terminal.result(report, drift_lines(report, next_command(args, "up", "--existing", "--refresh")))
+    if args.exit_code:
+        terminal.exit_code = exit_code_of(report)
+
+
+def exit_code_of(report: Json) -> Exit:
+    """For `--exit-code`. An object that could not be read must not count as unchanged."""
     states = {each["state"] for each in report["resources"]}
-    if args.exit_code and states:
-        # An object that could not be read must not count as unchanged.
-        terminal.exit_code = Exit.DIFFERS if states - {"unknown"} else Exit.UNAVAILABLE
+    return Exit.DIFFERS if states - {"unknown"} else Exit.UNAVAILABLE if states else Exit.DONE

@@ -29,7 +29,7 @@ def run(args: Namespace, terminal: Terminal) -> None:
         plan = check_offline(Program(inputs.bundle(), inputs.gatherer.limits), installed())
         diagnostics = review(inputs, [each.to_json() for each in plan.diagnostics], terminal)
         graph = {**of_plan(plan), "diagnostics": diagnostics}
-    elif args.environment or args.parameter or args.parameter_file:
+    elif args.environment or args.parameter or args.parameter_file or args.parameter_env:
         raise UsageError("A stack is drawn as it is stored; environments and parameters go with -t FILE")
     else:
         with open_backend(args) as backend:

@@ -15,10 +15,13 @@ from calor.cloud.configured import configured_cloud, is_configured
 from calor.runtime import Runtime
 from calor.sandbox import DatabaseError, Sandbox, Seeded
 from calor.service.home import state_folder
+from calor.service.local.files import Gatherer
 from calor.service.seeding.file import SeedFile
 from calor.service.seeding.project import Copy, copy_project
 from calor.store.sealing import StoreError
 from calor.template.diagnostics import TemplateError
+from calor.template.environment import Given
+from calor.template.limits import Limits
 from calor.template.values import Json
 
 
@@ -59,7 +62,7 @@ def _seed(args: Namespace, terminal: Terminal) -> None:
         Path(args.out).write_text(copy.text, encoding="utf-8")
         terminal.result({**result, "file": args.out}, [[f"Wrote {args.out}, with {contents}."]])
         return
-    done = _plant(seed, args)
+    done = _plant(seed, args.state_dir, args.sandbox_profile)
     effect = f"{done.added:,} added and {done.changed:,} changed, counting subnets" if any(done) else "Nothing changed"
     terminal.result({**result, **done._asdict()}, [[f"Seeded the sandbox with {contents}. {effect}."]])
 
@@ -72,17 +75,25 @@ async def _copy(cloud_name: str | None) -> Copy:
         await cloud.close()
 
 
-def _plant(seed: SeedFile, args: Namespace) -> Seeded:
-    folder = Path(args.state_dir).expanduser() if args.state_dir else state_folder()
+def plant_for_project(path: Given) -> None:
+    """Load the seed that a project file names. Raises `TemplateError`."""
+    gatherer = Gatherer(Limits())
+    if (document := gatherer.document(path.value, path.at)) is None:
+        raise TemplateError(gatherer.problems)
+    _plant(SeedFile(document.name, str(document.content)))
+
+
+def _plant(seed: SeedFile, state_dir: str | None = None, profile: str | None = None) -> Seeded:
+    folder = Path(state_dir).expanduser() if state_dir else state_folder()
     path = folder / "sandbox.db"
     # A server tells by this file whether a folder is a sandbox's, and would no longer start for its real cloud.
-    if args.state_dir and (folder / "state.db").exists() and not path.exists():
+    if state_dir and (folder / "state.db").exists() and not path.exists():
         raise Conflict(f"{folder} holds a real cloud's stacks. Give the folder of a `calor serve --sandbox`.")
     try:
         with closing(Sandbox(path)) as sandbox:
             done = seed.plant(sandbox)
-        if args.sandbox_profile:  # Set last, so that a seed that is refused changes nothing.
-            Sandbox(path, profile=args.sandbox_profile).close()
+        if profile:  # Set last, so that a seed that is refused changes nothing.
+            Sandbox(path, profile=profile).close()
     except (OSError, DatabaseError) as error:
         raise StoreError(f"Cannot open the sandbox in {folder}: {error}") from None
     return done

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from calor.cli.terminal import Line, Styled, counted, text_lines, width
+from calor.cli.terminal import Line, Styled, counted, some, text_lines, width
 from calor.template.values import Json
 
 _QUOTED_COLUMNS = 140
@@ -47,6 +47,8 @@ def diagnostic_lines(diagnostics: Iterable[Json]) -> Iterator[Line]:
         position = ":".join(str(part) for part in (_file(each["file"] or ""), each["line"], each["column"]) if part)
         if place := ", ".join(filter(None, (position, each["path"] and f"in {each['path']}"))):
             yield ["  ", place]
+        if each.get("stacks"):
+            yield ["  ", f"for {some(each['stacks'], 8)}"]
         if each["text"]:
             yield from _quoted(each["text"], each["line"], each["column"], colour)
         if each["hint"]:

@@ -1,0 +1,1 @@
+"""The commands that work on all the stacks of a stage, in order."""
