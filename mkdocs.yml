@@ -38,9 +38,12 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - Changing a stack safely: changing.md
-      - Policies: policies.md
-      - Shared state: shared-state.md
       - Quota and dependency checks: looking-ahead.md
+      - Teams and pipelines: teams.md
+      - Shared state: shared-state.md
+      - Project files: projects.md
+      - Policies: policies.md
+      - From Python: python.md
       - Refactoring: refactoring.md
       - Inspecting a stack: inspecting.md
       - Drift: drift.md

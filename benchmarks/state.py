@@ -65,7 +65,7 @@ def fill(runner: Runner, state: str, count: int) -> None:
             await log.put(log.name(1, "end"), as_whole(renamed))
             await log.put(log.name(1, "lease"), Lease("{}", 30, count=1, is_released=True, has_end=True))
             await log.put(f"{log.prefix}head", Head(1, (1,)))
-            return entry_for(at, renamed, is_open=False)
+            return entry_for(at, renamed, shared.sealer, is_open=False)
 
         async def work() -> None:
             [first] = await shared.copies([place])

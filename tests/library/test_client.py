@@ -283,3 +283,16 @@ def test_a_forced_deletion_leaves_what_is_in_use(quick):
 
     assert result.stack.status == "DELETE_COMPLETE" and network in result.stack.reason
     assert len(quick.objects("networks", id=network)) == 1
+
+
+def test_one_resource_is_replaced_or_changed_by_itself(client, name):
+    def networks(label):
+        return hot({each: resource("OS::Neutron::Net", tags=[label]) for each in "ab"})
+
+    before = client.up(name, networks("old")).stack.resources
+
+    after = client.up(name, networks("old"), replaces="a", allow="interrupting").stack.resources
+    assert [after[each].physical_id == before[each].physical_id for each in "ab"] == [False, True]
+
+    client.up(name, networks("new"), only=["b"])
+    assert [each.address for each in client.plan(name, networks("new")).changes] == ["a"]

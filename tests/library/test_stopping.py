@@ -202,3 +202,16 @@ def test_a_second_ctrl_c_does_not_wait_for_the_cloud(team):
     assert isinstance(raised.value.__context__, KeyboardInterrupt)
     result = library.connect(wait_s=PATIENCE_S).up("s", pausing(0), allow="interrupting")
     assert result.stack.status == "UPDATE_COMPLETE" and len(team.names("networks")) == 2
+
+
+def test_threads_do_not_mix_up_each_others_expressions(calor):
+    def sums(first):
+        expressions = {f"o{n}": " + ".join([str(n)] * 60) for n in range(first, first + 30)}
+        outputs = {name: {"value": {"yaql": {"expression": text, "data": 0}}} for name, text in expressions.items()}
+        result = library.connect(sandbox=True).up(f"s{first}", {**value(1), "outputs": outputs})
+        return list(result.outputs.values())
+
+    with ThreadPoolExecutor(4) as threads:
+        found = [total for each in threads.map(sums, range(0, 120, 30)) for total in each]
+
+    assert found == [60 * n for n in range(120)]

@@ -306,3 +306,19 @@ def test_stacks_that_deploy_to_one_server_at_once_all_reach_its_metadata(team, m
         team.start(f"up {name} -t {name}")
 
     until(lambda: written[-1] == ["x", "y", "z"])
+
+
+def test_a_plan_finds_who_takes_a_changing_output_without_opening_the_other_stacks(team):
+    def giving(value):
+        return hot(outputs={"word": {"value": value}})
+
+    team.up(giving("old"), "base")
+    team.up(hot(parameters={"word": {"type": "string"}}), "taker", "--parameters-from base")
+    team.up(network(), "other")
+    team.shell.write("t.yaml", giving("new"))
+    team.sandbox.requests.clear()
+
+    [output] = team("plan base -t t.yaml -f json").json["output_values"]
+
+    assert output["taken_by"] == [{"stack": "taker", "parameter": "word"}]
+    assert not [path for _, path, _ in team.sandbox.requests if "/stacks/other" in path]

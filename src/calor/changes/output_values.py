@@ -22,9 +22,6 @@ from calor.template.bundle import Bundle, Program
 from calor.template.layers import output_origin
 from calor.template.values import Unknown, Value, conceal, has_secret, is_known, masked, reveal, same
 
-# A shared state has no index of who takes an output, so it must open every stack to tell.
-_MOST_SEARCHED = 50
-
 
 def output_values(installation: Installation, plan: Plan, context: PlanContext) -> list[PlannedOutput]:
     root, found = context.state.root, list[PlannedOutput]()
@@ -89,6 +86,5 @@ def _scope_before(installation: Installation, context: PlanContext) -> Scope | N
 def _other_stacks(store: Store, root: Stack) -> list[Stack] | None:
     """None if they were not searched. Another stack's damage must not stop this one's plan."""
     with suppress(StoreError):
-        if not store.is_shared or len(store.root_names()) <= _MOST_SEARCHED:
-            return store.roots(project_id=root.project_id, cloud_id=root.cloud_id)
+        return store.roots_that_may_take(root, [output_origin(root.name, name) for name in root.outputs])
     return None

@@ -39,6 +39,7 @@ class Journal:
         self._saved: dict[tuple[type, str], Any] = {}
         self._removed: dict[tuple[type, str], None] = {}
         self._events: list[Event] = []
+        self._with_new_ids: set[str] = set()  # the records that have made an object whose id is not stored yet
         self._writing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
@@ -48,6 +49,10 @@ class Journal:
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
         self._saved[type(item), item.id] = item
         self._schedule()
+
+    def save_new_id(self, record: Record) -> None:
+        self._with_new_ids.add(record.id)
+        self.save(record)
 
     def remove(self, item: Record | Intent | Message | Snapshot) -> None:
         self._saved.pop((type(item), item.id), None)
@@ -74,6 +79,15 @@ class Journal:
             while len(self._saved) + len(self._removed) + len(self._events) > _ROWS_AT_ONCE:
                 await self.commit()
 
+    async def before_change(self, record: Record) -> None:
+        """Await this before each request that changes a record's objects.
+
+        The request may remove the token by which a new object is found after a crash, so its id is stored first.
+        """
+        if record.id in self._with_new_ids:
+            await self.commit()
+        await self.prove_ownership()
+
     async def prove_ownership(self) -> None:
         """Raise `Overtaken` if another process has taken the stack over, such as while this one was frozen.
 
@@ -97,7 +111,7 @@ class Journal:
             if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
             try:
-                batch, began = self._take_batch(), self._runtime.now()
+                batch, began, with_new_ids = self._take_batch(), self._runtime.now(), set(self._with_new_ids)
                 stands = await self._runtime.blocking(
                     lambda: self._store.write(self._state.root.id, self._epoch, batch)
                 )
@@ -106,6 +120,7 @@ class Journal:
                 self._lost()
                 raise
             self._owned_at = began
+            self._with_new_ids -= with_new_ids - {id for kind, id in self._saved if kind is Record}
             if not stands:
                 self._lost()
 

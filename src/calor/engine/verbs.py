@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 from calor.cloud.errors import CloudError
 from calor.engine.contexts import ReadContext
@@ -111,7 +112,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
                 raise OutcomeUnknown
             if run.state.intents and (deletes or record.action not in ("CREATE", "SNAPSHOT")):
                 await resolve_intents(run, record)
-            with run.cloud.guarded(run.journal.prove_ownership), run.cloud.gated(gate):
+            with run.cloud.guarded(partial(run.journal.before_change, record)), run.cloud.gated(gate):
                 wait = await verb(instance)
             if retries:
                 retries.worked(run.runtime.now())

@@ -129,11 +129,16 @@ class Store(BaseStore):
     def roots_outside(self, cloud_ids: Collection[str], project_id: str) -> list[Stack]:
         return [each for each in self.roots(project_id=project_id) if each.cloud_id not in cloud_ids]
 
+    def roots_that_may_take(self, root: Stack, origins: Collection[str]) -> list[Stack]:
+        """The stacks beside `root`, including all those that have a parameter with one of these origins."""
+        self.include(root.cloud_id, origins)
+        return Store.roots(self, project_id=root.project_id, cloud_id=root.cloud_id)
+
     def root_names(self) -> list[str]:
         return [each.name for each in self.roots()]
 
     def include(self, cloud_id: str | None, values: Collection[str] | None) -> None:
-        """Call this before searching all stacks for some ids of objects or servers, or names of types.
+        """Call this before searching all stacks for some ids of objects or servers, names of types, or outputs.
 
         None stands for any. A shared state loads the stacks that may match, and this store has them all already.
         """

@@ -2,8 +2,12 @@
 
 import json
 import re
+import threading
 from functools import cache
 from typing import Any, NamedTuple
+
+# yaql's parser keeps its position in the text on itself, so two threads would read parts of each other's expressions.
+_PARSING = threading.Lock()
 
 
 class Job(NamedTuple):
@@ -35,7 +39,8 @@ def _query(job: Job) -> JobResult:
 
     parse, library = yaql_engine(job.most_items, job.most_bytes)
     try:
-        statement = parse(job.source)
+        with _PARSING:
+            statement = parse(job.source)
     except Exception as error:
         return JobResult(problem="syntax", message=str(error))
     if job.data is None:

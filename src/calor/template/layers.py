@@ -29,6 +29,10 @@ def output_origin(stack: str, output: str) -> str:
     return f"{_OUTPUT}`{output}` of stack {stack}"
 
 
+def is_output_origin(origin: str) -> bool:
+    return origin.startswith(_OUTPUT)
+
+
 def names_in(layers: Iterable[SourceDocument], kind: LayerKind) -> set[str]:
     return {name for layer in layers if layer.kind == kind for name in layer.content}
 

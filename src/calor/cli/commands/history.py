@@ -44,6 +44,7 @@ def _lines(history: Json) -> Iterator[Line]:
 def _heading(revision: Json) -> Line:
     remarks = [
         revision["returns_to"] and f"back to {revision['returns_to']}",
+        revision.get("only") and f"only {', '.join(revision['only'])}",
         revision["rollback"] and f"then {revision['rollback']}",
         revision["current"] and "current",
     ]

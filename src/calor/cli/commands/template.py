@@ -35,7 +35,9 @@ def run(args: Namespace, terminal: Terminal) -> None:
     if MASK in text and (found["masked"] or args.of_environment):
         how = "" if args.of_environment else "; --as-written shows those that a template holds"
         notes.append(f"Secrets are masked as {MASK}, so do not deploy this as it is{how}.")
-    if not found["complete"]:
+    if not found["complete"] and found["status"].endswith("_COMPLETE"):
+        notes.append("Only part of this has been applied. `calor plan --existing` shows the rest.")
+    elif not found["complete"]:
         notes.append(f"The stack is {found['status']}, so its objects may not match this yet.")
     if terminal.out.is_terminal:
         terminal.out.lines([line] for line in text_lines(text))

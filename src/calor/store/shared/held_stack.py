@@ -13,7 +13,7 @@ from calor.store.sealing import StoreError
 from calor.store.shared import rows as stack_rows
 from calor.store.shared.envelope import Damaged
 from calor.store.shared.holding import Holding, acquire
-from calor.store.shared.index import Index, Place, entry_for, terms_in, with_entry
+from calor.store.shared.index import Index, Place, all_terms, entry_for, terms_in, with_entry
 from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Settings, SharedState, advising
 from calor.store.store import PROOF_S, Overtaken
@@ -59,7 +59,7 @@ class HeldStack:
             await self._state.require_absent(self.place)
         self.rows = stack_rows.without_deleted_stacks(stack_rows.from_parts(stored.parts, self._state.label))
         self._indexed, self._may_be_open = (
-            terms_in(self.rows),
+            all_terms(self.rows, self._state.sealer),
             stored.quiet_s is not None or stack_rows.is_unfinished(self.rows),
         )
         if stored.quiet_s is not None:
@@ -122,7 +122,7 @@ class HeldStack:
         await self._holding.release()
 
     async def _close_entry(self) -> None:
-        terms = terms_in(self.rows)
+        terms = all_terms(self.rows, self._state.sealer)
         # A running operation stays open, since other stacks must see what it is about to import.
         if not stack_rows.is_unfinished(self.rows) and (self._is_open or self._may_be_open or terms != self._indexed):
             await self._store_entry(is_open=False)
@@ -131,7 +131,7 @@ class HeldStack:
         async def changed(index: Index) -> Index:
             # Ask while holding the index, so that a holder that was frozen cannot undo its successor's entry.
             await self._holding.require_newest()
-            return with_entry(index, entry_for(self.place, self.rows, is_open))
+            return with_entry(index, entry_for(self.place, self.rows, self._state.sealer, is_open))
 
         await self._state.change_index(changed)
 

@@ -13,7 +13,9 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from calor.store.sealing import Sealer
 from calor.store.shared.rows import Changes, Rows, live_root, of_table
+from calor.template.layers import is_output_origin
 
 _TERM_BYTES = 6  # A false match costs only the reading of one more stack.
 
@@ -60,10 +62,17 @@ def terms_in(rows: Rows | Changes) -> set[bytes]:
     )
 
 
-def entry_for(place: Place, rows: Rows, is_open: bool) -> Entry:
+def all_terms(rows: Rows, sealer: Sealer) -> set[bytes]:
+    """With the outputs that the stack takes. Nothing's safety rests on those, so they do not make a stack open."""
+    parameters = sealer.open(root["body"]).get("parameters", {}) if (root := live_root(rows)) else {}
+    origins = (each["origin"] or "" for each in parameters.values())
+    return terms_in(rows) | terms_for(each for each in origins if is_output_origin(each))
+
+
+def entry_for(place: Place, rows: Rows, sealer: Sealer, is_open: bool) -> Entry:
     if is_open:
         return Entry(place, is_open=True, is_live=True, terms=b"")
-    return Entry(place, False, live_root(rows) is not None, b"".join(sorted(terms_in(rows))))
+    return Entry(place, False, live_root(rows) is not None, b"".join(sorted(all_terms(rows, sealer))))
 
 
 def with_entry(index: Index, entry: Entry) -> Index:

@@ -31,7 +31,7 @@ async def repair(state: SharedState, cloud_row: Callable[[Row], bytes]) -> Json:
         place = Place(found[0]["cloud_id"], found[0]["name"])
         roots.extend(found)
         strays.update({prefix: place} if stack_rows.has_strays(rows) else {})
-        return entry_for(place, rows, is_open=bool(tip.left_s) or stack_rows.is_unfinished(rows))
+        return entry_for(place, rows, state.sealer, is_open=bool(tip.left_s) or stack_rows.is_unfinished(rows))
 
     # The stacks are read while the index is held, so none can add an object that this would miss.
     async def rebuilt(old: Index | None) -> Index:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import hmac
 import math
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
 
+from calor.store.sealing import Sealer
 from calor.store.shared import probe
 from calor.store.shared.documents import Document
 from calor.store.shared.envelope import Damaged, Envelope
@@ -44,6 +46,7 @@ class SharedState:
     def __init__(self, objects: Objects, key: bytes, lease_s: float) -> None:
         self.objects, self.key, self.lease_s, self.label = objects, key, lease_s, objects.label
         self.envelope, self._now = Envelope(key, objects.label), objects.runtime.now
+        self.sealer = Sealer([hmac.digest(key, b"rows", "sha256")])
         self.settings_document = Document(self.log("settings/"), Settings, lease_s)
         self.index_document = Document(self.log("index/"), Index, lease_s)
         self.settings = Settings()

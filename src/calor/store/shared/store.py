@@ -17,7 +17,7 @@ from calor.store import tables
 from calor.store.clouds import Outdated
 from calor.store.digests import KEY_ID
 from calor.store.mapper import Mapper, Model, Row
-from calor.store.sealing import Sealer, StoreError
+from calor.store.sealing import StoreError
 from calor.store.shared import cache
 from calor.store.shared import rows as stack_rows
 from calor.store.shared.documents import take_turn
@@ -43,7 +43,7 @@ class SharedStore(Store):
     is_shared = True
 
     def __init__(self, state: SharedState, wait: Wait) -> None:
-        super().__init__(cache.open_cache(), Sealer([hmac.digest(state.key, b"rows", "sha256")]))
+        super().__init__(cache.open_cache(), state.sealer)
         self.state, self.wait = state, wait
         self.held: HeldStack | None = None
         self._turn = threading.RLock()
