@@ -2,7 +2,7 @@ import pytest
 
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES
 from tests.crashing import up_through_crashes
-from tests.day_two.support import DELETE_FIRST, attachment, boots, group, ids, nested, renewed, servers
+from tests.day_two.support import DELETE_FIRST, attachment, boots, group, ids, ignoring, nested, renewed, servers
 from tests.safety.templates import BOOT_DISK, DISK, NET, RETAIN, booting_from, failing, server, subnet
 from tests.world import attr, hot, ref, resource
 
@@ -216,3 +216,17 @@ def test_a_server_that_is_killed_carries_on(calor, heat, crash_point):
 
     assert heat.up(app("two")).is_done
     assert (boots(calor.world), attached_to(calor.world, calor.ids()["data"])) == (2, servers(calor.world))
+
+
+@pytest.mark.parametrize(("name", "user"), [("port", "web"), ("data", "plug")])
+def test_a_user_that_would_not_follow_is_not_detached(world, name, user):
+    port = resource("OS::Neutron::Port", network="private") | DELETE_FIRST
+    machine, plug = (
+        server(networks=[{"port": ref("port")}]) | ignoring("networks"),
+        attachment() | ignoring("volume_id"),
+    )
+    template = hot({"port": port, "web": machine, "data": DISK | DELETE_FIRST, "plug": plug})
+
+    [error] = world.up(template).errors(template, replaces=[name])
+
+    assert f"The old `{name}` cannot be deleted first, since `{user}` uses it" in error

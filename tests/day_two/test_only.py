@@ -17,7 +17,18 @@ from tests.day_two.support import (
     value,
     values,
 )
-from tests.safety.templates import DISK, NET, PROTECT, failing, server, subnet, with_a_plan
+from tests.safety.templates import (
+    BOOT_DISK,
+    DISK,
+    NET,
+    PROTECT,
+    RETAIN,
+    booting_from,
+    failing,
+    server,
+    subnet,
+    with_a_plan,
+)
 from tests.world import attr, hot, ref, resource
 
 APP = {"web": server(), "data": DISK, "plug": attachment()}
@@ -378,3 +389,63 @@ def test_an_old_object_that_is_still_in_use_keeps_its_address(world):
     assert "needs address 10.61.0.9 from its old object, but that must stay as it is" in error
     assert "add --only web" in error
     assert stack.actions(template, only=["web"], replaces=["port"]) == {"port": "replace", "web": "update"}
+
+
+def test_what_is_left_out_gains_its_safeguards_and_loses_none(world):
+    disposable = {"metadata": {"calor:disposable": True}}
+    before = {"kept": DISK, "safe": DISK, "all": group(DISK, 1), "cache": DISK | disposable, "was": DISK | RETAIN}
+    after = {"kept": DISK | RETAIN, "safe": DISK | PROTECT, "all": group(DISK, 1) | RETAIN, "cache": DISK, "was": DISK}
+    stack = world.up(hot(before | {"word": value("one")}))
+
+    plan = stack.up(hot(after | {"word": value("two")}), only=["word"]).last_plan.to_json()
+
+    assert plan["protection"] == {"added": ["safe"], "lifted": []}
+    assert {each["name"]: each["new"] for each in plan["settings"]} == {
+        "deletion_policy of kept": "Retain",
+        "deletion_policy of all": "Retain",
+        "calor:disposable of cache": False,
+    }
+    assert [each.code for each in stack.propose_deletion().plan.errors] == ["protected"]
+    there = ids(stack)
+    deletions = stack.down(unprotect=["safe"]).last_plan.to_json()["changes"]
+    assert {each["address"] for each in deletions if each["harm"] == "destroys data"} == {"safe", "cache"}
+    assert {each["id"] for each in world.list(VOLUMES)} == {there[name] for name in ("kept", "all/0", "was")}
+
+
+def test_its_plan_gives_outputs_no_value_from_what_is_left_out(world):
+    def template(word):
+        plain = resource("OS::Heat::Value", value=word)
+        resources = {"a": plain, "b": plain, "all": group(plain, 1)}
+        return hot(resources, outputs={name: {"value": attr(name, "value")} for name in resources})
+
+    stack = world.up(template("one")).up(template("two"), only=["a"])
+
+    planned = {each["name"]: each["new"] for each in stack.last_plan.to_json()["output_values"] if each["known"]}
+    assert planned == {"a": "two", "b": "one"}
+    assert stack.outputs() == planned | {"all": ["one"]}
+
+
+def test_signals_reach_a_resource_again_once_its_change_is_taken_back(calor):
+    calor.up(**scaling("one"))
+    calor.settle()
+    for version, word in (("two", "two"), ("one", "three")):
+        calor.submit(calor.request(**scaling(version, word), only=["word"]), NATIVE)
+        calor.settle()
+
+    calor.signal("grow")
+    calor.settle()
+
+    assert calor.heat("GET", "s", "/resources/watcher/metadata")[1]["metadata"] == {"size": 2, "version": "one"}
+
+
+def test_a_rollback_says_why_it_cannot_return_to_a_part(world):
+    def template(name, **more):
+        app = {name: booting_from(ref("boot")), "boot": BOOT_DISK, "data": DISK, "plug": attachment(name)}
+        return hot(app | {"word": value(name)} | more)
+
+    stack = world.up(template("old")).up(template("new"), only=["word"])
+
+    stack.up(template("new", bad=failing("plug")), rollback=True, expect="ROLLBACK_FAILED")
+
+    assert "What it used has been deleted, and --only left out `new`" in stack.reason
+    assert stack.up(template("new")).actions(template("new")) == {}

@@ -3,6 +3,7 @@
 import pytest
 
 from calor.cloud.collection import IMAGES, NETWORKS, SERVERS, VOLUMES, keystone, neutron, octavia
+from calor.resources.swift import storage
 from tests.day_two.support import refuse_once
 from tests.resources.admin import on_a_real_cloud
 from tests.resources.test_glance import image, installation
@@ -164,3 +165,30 @@ def test_a_plan_lists_them_as_drift_that_stays(world):
     ]
 
     assert "theirs" in found["properties"][0]["actual"]
+
+
+def test_a_load_balancers_tags(world):
+    def template(name):
+        lb = resource("OS::Octavia::LoadBalancer", vip_subnet=ref("sub"), name=name)
+        return hot({"net": NET, "sub": subnet(), "it": lb})
+
+    world.needs("load-balancer")
+    stack, api = world.up(template("one")), octavia("loadbalancer")
+    world.run(api.update(world.cloud, stack.physical_id("it"), {"tags": ["theirs"]}))
+    world.sleep(5)
+
+    found = world.get(api, stack.up(template("two"), converge=True).physical_id("it"))
+
+    assert (found["name"], found["tags"]) == ("two", ["theirs"])
+
+
+def test_a_containers_metadata_survives_a_repair(world):
+    template = hot({"box": resource("OS::Swift::Container", **{"X-Container-Meta": {"role": "x"}})})
+    stack = world.up(template)
+    name, headers = stack.physical_id("box"), {"X-Container-Meta-role": "y", "X-Container-Meta-theirs": "z"}
+    world.run(storage.set_metadata(world.cloud, name, headers=headers))
+
+    stack.up(template, converge=True)
+
+    found = world.run(storage.head(world.cloud, name))
+    assert (found["x-container-meta-role"], found["x-container-meta-theirs"]) == ("x", "z")

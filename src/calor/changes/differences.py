@@ -13,6 +13,7 @@ from calor.plan.context import PlanContext
 from calor.plan.disposable import StatedMarks
 from calor.plan.findings import Findings, SettingChange
 from calor.plan.protection import protection_changes
+from calor.plan.safeguards import strongest
 from calor.template.bundle import Bundle, Program
 from calor.template.template import Template
 from calor.template.values import Unknown, Value, masked
@@ -32,7 +33,7 @@ def differences(installation: Installation, revision: Revision, plan: Plan, cont
         [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
     )
     settings = [*_changed_settings(root, revision, plan, program.root.description), *_overrides(previous, revision)]
-    settings += [*_changed_marks(plan, context), *_changed_handling(plan)]
+    settings += [*_changed_marks(plan, context), *_changed_handling(plan), *_safeguards_outside(plan, context)]
     return found | {"outputs": outputs, "settings": settings}
 
 
@@ -72,6 +73,17 @@ def _changed_handling(plan: Plan) -> Iterator[SettingChange]:
             now = first[address] = not spec.deletes_first
             if first.get(address[:-1]) != now:
                 yield {"name": f"{DELETE_FIRST} of {format_address(address)}", "old": not now, "new": now}
+
+
+def _safeguards_outside(plan: Plan, context: PlanContext) -> Iterator[SettingChange]:
+    """What the resources that `--only` leaves out gain all the same, besides protection."""
+    for id, safeguard in plan.safeguards.items():
+        if id in plan.untouched and (record := context.state.records[id]).is_current:
+            address, old = format_address(context.state.address(record)), record.spec.deletion_policy
+            if (new := strongest([old, safeguard.deletion_policy])) != old:
+                yield {"name": f"deletion_policy of {address}", "old": old, "new": new}
+            if safeguard.is_no_longer_disposable:
+                yield {"name": f"{DISPOSABLE} of {address}", "old": True, "new": False}
 
 
 def _overrides(previous: Revision, revision: Revision) -> Iterator[SettingChange]:

@@ -238,6 +238,8 @@ class Convergence:
         problems.raise_errors()
         desired, decision = assessment.desired, assessment.decision
         if unknown := first_unknown([desired.props, desired.metadata, desired.deletion_policy, desired.external_id]):
+            if desired.pin:
+                raise Failure(f"What it used has been deleted, and --only left out {unknown.source}. Update the stack")
             raise Failure(f"It needs {unknown.source}, which comes later; add a depends_on")
         if planned.is_partial and decision.action is Action.UPDATE:  # Its own changes are left out.
             return structs.replace(assessment, decision=planned.decision)

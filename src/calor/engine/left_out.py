@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from calor.engine.run import Run
-from calor.model import Record, format_address
+from calor.model import Address, Record, format_address
 from calor.plan.pins import pin_of
 from calor.types.nesting import NestingType
 
@@ -71,15 +71,22 @@ def note_completion(run: Run) -> None:
     root, rolls_back = run.state.root, run.context.rolls_back
     if not (rolls_back or run.context.options.target):
         root.left_out = sorted({format_address(each.address) for each in run.plan.left})
+    behind = {each.address for each in run.plan.left}
     for record in run.state.records.values():
         progress = record.progress
         is_undone = rolls_back and not root.left_out and progress.left_at == root.good_revision_id  # what left it out
-        if progress.left_at and (is_undone or not record.is_current):
+        if progress.left_at and (is_undone or not record.is_current or _has_caught_up(run, record, behind)):
             progress.left_at, progress.is_left_in_part = None, False
             run.journal.save(record)
         if progress.pin:
             progress.pin = None
             run.journal.save(record)
+
+
+def _has_caught_up(run: Run, record: Record, behind: set[Address]) -> bool:
+    """Whether a resource that gets no step matches the template again, which has taken back the change left out."""
+    is_unchanged = record.id in run.plan.untouched and run.state.address(record) not in behind
+    return is_unchanged and not any(each.is_nested and each.progress.left_at for each in run.state.lineage(record))
 
 
 @asynccontextmanager

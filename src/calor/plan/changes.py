@@ -168,6 +168,7 @@ class Plan:
     # The changes that `--only` leaves for a later update. They are in neither `changes` nor `deletions`.
     left: list[Change] = field(default_factory=list)
     skipped: set[Address] = field(default_factory=set)  # the resources of the templates that get no step
+    unreached: list[Desired] = field(default_factory=list)  # the definitions outside what `--only` selects
     untouched: set[str] = field(default_factory=set)  # the ids of the records outside what `--only` selects
     # The ids of obsolete records that stay in the stack for now, each with the resources left out that may use it.
     lingering: dict[str, list[Address]] = field(default_factory=dict)

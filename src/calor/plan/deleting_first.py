@@ -83,6 +83,11 @@ def _settle(user: Record, used: Record, work: EarlyWork, plan: Plan, context: Pl
         return True
     claims = claims_of(context.catalog.get(user.implementation), user.spec.properties)
     ties = [(user, each) for each in claims if each.lendable and used.physical_id in each.key]
+    change = plan.changes.get(context.state.address(user))
+    desired = change.desired if change and change.record is user and not plan.may_remove(user) else None
+    # Its new values may still name the old object, as under `calor:ignore`. It would then never get the new one.
+    if ties and desired and any(used.physical_id in each.key for each in claims_of(desired.type, desired.props)):
+        ties, may_stay = [], False
     work.releases += ties
     if not (ties or may_stay):
         work.blockers.append((user, used))

@@ -20,7 +20,8 @@ class StatedMarks:
 
     def __init__(self, plan: Plan, state: State) -> None:
         staying = (each.desired for each in plan.changes.values() if each.desired)
-        self._marks = {each.address: each.marks.is_disposable for each in (*plan.dropped, *plan.guessed, *staying)}
+        stated = (*plan.dropped, *plan.unreached, *plan.guessed, *staying)
+        self._marks = {each.address: each.marks.is_disposable for each in stated}
         self._state = state
 
     def says(self, address: Address, record: Record | None = None) -> bool | None:

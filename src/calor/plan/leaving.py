@@ -11,8 +11,12 @@ from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import KEEP, Action, Decision, Why
 from calor.plan.harm import loss_of
+from calor.plan.outcomes import ObjectOutcome
+from calor.plan.scope import Opaque, OutputValue, Scope
 from calor.plan.selected import around
 from calor.plan.users import Users
+from calor.template.values import Unknown
+from calor.types.former_names import is_same_type
 from calor.types.schema import Harm
 
 _NAMED = 5
@@ -27,6 +31,8 @@ def leave_out(plan: Plan, context: PlanContext) -> list[Change]:
     plan.left = [each for each in outside if each.decision.action is not Action.KEEP]
     plan.left += [plan.deletions.pop(id) for id in list(plan.deletions) if id in plan.untouched]
     plan.replaced = {id: is_certain for id, is_certain in plan.replaced.items() if id not in plan.untouched}
+    plan.unreached = [each.desired for each in outside if each.desired]
+    plan.unreached += [each for each in plan.guessed if not selected.includes(each.address)]
     plan.guessed = [each for each in plan.guessed if selected.includes(each.address)]
     plan.parameters = [each for each in plan.parameters if not (each.stack and selected.leaves(each.stack))]
     behind = around(each.address for each in plan.left)
@@ -34,6 +40,28 @@ def leave_out(plan: Plan, context: PlanContext) -> list[Change]:
     for address in sorted(filter(selected.enters, plan.changes), key=len, reverse=True):
         _narrow(plan.changes[address], address in behind, plan)
     return [each for each in outside if each.decision.action is Action.KEEP]
+
+
+def outputs_without_left(plan: Plan, root: Scope) -> dict[str, OutputValue]:
+    """The outputs as they will be. The walk gave them the values that they will have once nothing is left."""
+    context = root.context
+    for name in {each.address[0] for each in plan.left} & root.outcomes.keys():
+        if context.selected.includes((name,)):
+            continue
+        record, found = next(iter(context.state.copies(str(root.stack_id), name)), None), root.nodes[name].type
+        if (
+            record
+            and found
+            and record.origin.is_made
+            and not record.is_nested
+            and is_same_type(found, record.implementation)
+        ):
+            root.outcomes[name] = ObjectOutcome(context, (name,), found, record.spec.properties, record)
+        else:
+            root.outcomes[name] = Opaque(Unknown(f"`{name}`, which has changes left out"))
+    root.outputs.clear()
+    with context.capturing():  # The walk has reported their mistakes.
+        return {name: root.output(name) for name in plan.outputs}
 
 
 def _narrow(holder: Change, is_behind: bool, plan: Plan) -> None:

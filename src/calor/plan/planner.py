@@ -25,7 +25,7 @@ from calor.plan.harm import is_given_back, loss_of, worst_harm
 from calor.plan.ignoring import review_ignored
 from calor.plan.implied_order import add_implied_needs, implications, name_given, new_local_names
 from calor.plan.inputs import PlanInputs
-from calor.plan.leaving import leave_out
+from calor.plan.leaving import leave_out, outputs_without_left
 from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
@@ -63,6 +63,7 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
     """Plan a create or an update with the facts so far. Neither argument is changed."""
     context = PlanContext(inputs, facts)
     planner = Planner(context)
+    scope = None
     if context.program.root:
         planner.walk(scope := root_scope(context))
         planner.plan.outputs = dict(scope.outputs)
@@ -72,11 +73,13 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
         if context.inputs.reachability < Reachability.ALWAYS:
             for sink in context.program.environment.event_sinks:
                 context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
-    return finished_pass(planner)
+    return finished_pass(planner, scope)
 
 
-def finished_pass(planner: Planner) -> Pass:
+def finished_pass(planner: Planner, root: Scope | None = None) -> Pass:
     plan, context = planner.finish(), planner.context
+    if root and plan.left:
+        plan.outputs = outputs_without_left(plan, root)
     programs = [context.program, *context.program.overrides.values()]
     if target := context.options.target:  # Another nested stack's mistakes are not this request's.
         programs = [context.program.at(context.state.stacks[target.stack_id].path)]

@@ -112,6 +112,14 @@ def protection_changes(plan: Plan, context: PlanContext) -> ProtectionChanges:
         for address, each in plan.changes.items()
         if each.desired and each.desired.marks.is_protected is not None and not each.is_partial
     ]
+    outside = (
+        context.state.records[id] for id, each in plan.safeguards.items() if each.is_protected and id in plan.untouched
+    )
+    pairs += [
+        (format_address(context.state.address(each)), each.spec.is_protected, True)
+        for each in outside
+        if each.is_current
+    ]
     return {
         "added": [address for address, old, new in pairs if new and not old],
         "lifted": [address for address, old, new in pairs if old and not new],

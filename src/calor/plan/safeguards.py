@@ -1,6 +1,6 @@
 """Safeguards: the deletion policies `Retain` and `Snapshot`, protection, and the withdrawal of `calor:disposable`.
 
-A safeguard that an update adds takes effect at once, and stays even if the update then fails.
+A safeguard that an update adds takes effect at once, even outside `--only`, and stays even if the update then fails.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def _policies_and_protection(plan: Plan, context: PlanContext) -> dict[str, Safe
     They cover all of a resource's records, including those of replaced objects. A member that a group removes gets the
     safeguards of its own definition or, if those are unknown, of another member's.
     """
-    staying = [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed]
+    staying = [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed, *plan.unreached]
     definitions = [*plan.dropped, *staying]
     stated = {each.address: each for each in definitions if each.deletion_policy != "Delete" or each.marks.is_protected}
     if not stated:
