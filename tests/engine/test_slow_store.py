@@ -11,7 +11,7 @@ from tests.world import hot, resource
     ids=["volume", "security group"],
 )
 def test_an_objects_id_is_stored_before_its_token_is_removed(world, sandbox, monkeypatch, declared):
-    monkeypatch.setattr("calor.engine.journal._GATHER_S", 10_000)
+    monkeypatch.setattr(world.installation.store, "gather_s", 10_000)
     store, send, stored_ids = world.installation.store, world.cloud.transport.send, []
 
     class Watching:

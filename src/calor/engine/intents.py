@@ -142,7 +142,7 @@ def _record_result(run: Run, record: Record, intent: Intent, id: str) -> None:
     record.notes.made[intent.key] = id
     if intent.key == SELF:
         record.physical_id = id
-    run.journal.save_new_id(record)
+    run.journal.save(record)
     _close(run, intent)
 
 

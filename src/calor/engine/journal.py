@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from calor.model import Event, Intent, Message, Operation, Record, Retained, Snapshot, Stack
@@ -12,8 +12,6 @@ from calor.runtime import Runtime
 from calor.store.mapper import Mapper
 from calor.store.store import PROOF_S, Batch, Ownership, Store
 
-# How long to collect changes before a background commit.
-_GATHER_S = 0.05
 # Steps pause above this many pending rows, since a long commit keeps other stacks waiting for the database.
 _ROWS_AT_ONCE = 400
 
@@ -39,7 +37,7 @@ class Journal:
         self._saved: dict[tuple[type, str], Any] = {}
         self._removed: dict[tuple[type, str], None] = {}
         self._events: list[Event] = []
-        self._with_new_ids: set[str] = set()  # the records that have made an object whose id is not stored yet
+        self._in_flight: Collection[tuple[type, str]] = ()
         self._writing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
@@ -49,10 +47,6 @@ class Journal:
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
         self._saved[type(item), item.id] = item
         self._schedule()
-
-    def save_new_id(self, record: Record) -> None:
-        self._with_new_ids.add(record.id)
-        self.save(record)
 
     def remove(self, item: Record | Intent | Message | Snapshot) -> None:
         self._saved.pop((type(item), item.id), None)
@@ -68,7 +62,7 @@ class Journal:
             self._timer = asyncio.create_task(self._commit_soon())
 
     async def _commit_soon(self) -> None:
-        await asyncio.sleep(_GATHER_S)
+        await asyncio.sleep(self._store.gather_s)
         self._timer = None
         with contextlib.suppress(Exception):  # The next explicit commit raises the error again.
             await self.commit()
@@ -82,9 +76,10 @@ class Journal:
     async def before_change(self, record: Record) -> None:
         """Await this before each request that changes a record's objects.
 
-        The request may remove the token by which a new object is found after a crash, so its id is stored first.
+        The record is stored first. The request may, for one, remove the token by which a new object is found after a
+        crash, and then only the stored id can find it.
         """
-        if record.id in self._with_new_ids:
+        if (Record, record.id) in self._saved or (Record, record.id) in self._in_flight:
             await self.commit()
         await self.prove_ownership()
 
@@ -111,7 +106,8 @@ class Journal:
             if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
             try:
-                batch, began, with_new_ids = self._take_batch(), self._runtime.now(), set(self._with_new_ids)
+                self._in_flight = self._saved
+                batch, began = self._take_batch(), self._runtime.now()
                 stands = await self._runtime.blocking(
                     lambda: self._store.write(self._state.root.id, self._epoch, batch)
                 )
@@ -119,8 +115,7 @@ class Journal:
                 self._error = error
                 self._lost()
                 raise
-            self._owned_at = began
-            self._with_new_ids -= with_new_ids - {id for kind, id in self._saved if kind is Record}
+            self._owned_at, self._in_flight = began, ()
             if not stands:
                 self._lost()
 

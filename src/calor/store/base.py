@@ -42,6 +42,7 @@ from calor.store.sealing import Sealer, StoreError
 
 class BaseStore:
     is_shared = False
+    gather_s = 0.05  # how long to collect changes before a commit that nothing waits for
 
     def __init__(self, engine: Engine, sealer: Sealer) -> None:
         self.engine, self._writer = engine, for_writing(engine)

@@ -41,6 +41,7 @@ class Wait(Protocol):
 
 class SharedStore(Store):
     is_shared = True
+    gather_s = 3  # Each commit costs two requests, and no other process waits for these.
 
     def __init__(self, state: SharedState, wait: Wait) -> None:
         super().__init__(cache.open_cache(), state.sealer)
