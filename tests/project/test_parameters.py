@@ -2,6 +2,7 @@
 
 import pytest
 
+from calor import Conflict, SavedPlan, connect
 from tests.project.support import (
     SECRET,
     actions,
@@ -145,3 +146,17 @@ def test_a_new_value_of_a_variable_is_a_change_and_a_saved_plan_keeps_its_own(ca
     calor("up NAME --plan p.json")
 
     assert output(calor, "NAME/app", "echo") == SECRET
+
+
+def test_python_refuses_a_saved_plan_whose_output_has_changed(shell):
+    write_project(shell)
+    shell("up prod/base --sandbox")
+    shell("plan prod/app --sandbox --out stale.json")
+    shell.write("base.yaml", base("2"))
+    shell("up prod/base --sandbox --yes")
+    shell("plan prod/app --sandbox --out fresh.json")
+
+    with connect(sandbox=True) as client:
+        with pytest.raises(Conflict, match="expected another value of the output `id`"):
+            client.apply(SavedPlan.load("stale.json"))
+        assert client.apply(SavedPlan.load("fresh.json")).stack.status == "CREATE_COMPLETE"

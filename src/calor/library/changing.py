@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 from calor.changes.allowing import exceeds, would_duplicate
+from calor.changes.errors import Conflict, Refused
 from calor.changes.request import CreateOrUpdate, Deletion
 from calor.library.calls import Call
 from calor.library.errors import NotApproved, OperationFailed, Stopped
@@ -15,10 +17,15 @@ from calor.library.results import Cause, Change, Diagnostic, Plan, Result, Stack
 from calor.service.backend import Backend, PendingChange
 from calor.service.error_codes import explained
 from calor.service.local.locks import Held
+from calor.service.taken_outputs import Link
+from calor.service.taken_outputs import Outputs as TakenOutputs
+from calor.template.diagnostics import Invalid
+from calor.template.layers import SourceDocument
 from calor.template.values import Json
 
 _RETRY_S = 0.5
 _MOST_SHOWN = 10
+_LINK = ("parameter", "stack", "output")
 
 
 def carry_out(
@@ -30,6 +37,8 @@ def carry_out(
     allow: str,
     wait_s: float,
 ) -> Result:
+    if isinstance(request, CreateOrUpdate) and request.saved:
+        request = replace(request, layers=_taken_outputs(backend, request.saved))
     with ExitStack() as held:
         change = _hold(call, backend, name, request, wait_s, held)
         plan = {**change.plan, "diagnostics": inputs.reviewed(change.plan["diagnostics"])}
@@ -44,6 +53,19 @@ def carry_out(
             raise Stopped(message, plan=plan, stack=stack)
         failure = _failure(backend, plan, stack)
     raise failure  # Leave the block first, so that the backend sweeps as it does after any operation.
+
+
+def _taken_outputs(backend: Backend, saved: Json) -> list[SourceDocument]:
+    """The present values of the outputs that a plan from the command line took. It is refused if one has changed."""
+    try:
+        links = [Link(*(each[key] for key in _LINK)) for each in saved.get("links", {"taken": []})["taken"]]
+    except (KeyError, TypeError):
+        raise Refused("This plan was edited after it was saved. Plan again.") from None
+    outputs = {stack: TakenOutputs.stored(backend, stack) for stack in {each.stack for each in links}}
+    try:
+        return [outputs[each.stack].layer(each) for each in links]
+    except Invalid as error:
+        raise Conflict(f"Things have changed since this plan was made. {error.message}. Plan again.") from None
 
 
 def _hold(
