@@ -198,3 +198,23 @@ stages:
     shutil.copy("base.yaml", "calor.yaml")
     assert shell("check -f sarif", expect=3).json["runs"][0]["results"]
     assert "There is no whole plan" in shell("plan a -f markdown", expect=3).out
+
+
+@pytest.mark.slow
+def test_state_move_and_repair_use_the_files_cloud_and_state(shell, clouds):
+    write_project(shell, NET, stage={"cloud": "prod"})
+    shell("up prod")
+    write_project(shell, NET, stage={"cloud": "prod"}, top=SHARED)
+    assert "Name a stage (prod) in place of --all" in shell("state move --all --to swift://next", expect=2).err
+    assert "Name a stage (prod)" in shell("state repair", expect=2).err
+
+    assert shell("state move prod --from local --to swift://state -f json").json["moved"] == ["prod-base", "prod-app"]
+    assert sorted(shell("state repair prod -f json").json["stacks"]) == ["prod-app", "prod-base"]
+    shell("plan prod --exit-code")
+    assert "Now name that state in calor.yaml" in shell("state move prod-app --to swift://next").out
+
+    write_project(shell, NET, stage={"cloud": "prod", "stacks": {"app": {"state": "swift://next"}}}, top=SHARED)
+    shell("plan prod --exit-code")
+    assert "not all in one cloud and state" in shell("state move prod --to local", expect=2).err
+    assert "--state contradicts" in shell("state move prod/app --state local --to swift://x", expect=2).err
+    assert clouds["dev"].paths == []

@@ -40,7 +40,7 @@ class Selection:
 
 def select(args: Namespace, terminal: Terminal) -> Selection | None:
     """None if the command is on a plain stack. Raises `TemplateError` if it needs a project file that is wrong."""
-    path = args.project_file or _nearest()
+    path = args.project_file or nearest_project_file()
     has_template = bool(getattr(args, "template", None))
     is_certain = not has_template and _needs_project(args)
     if path is None:
@@ -69,15 +69,19 @@ def select(args: Namespace, terminal: Terminal) -> Selection | None:
     return None
 
 
-def _nearest() -> Path | None:
+def nearest_project_file() -> Path | None:
     try:
         return find_project_file(Path.cwd())
     except OSError:  # The working folder has been deleted.
         return None
 
 
+def _task(args: Namespace) -> str | None:
+    return args.task if args.command == "state" else None
+
+
 def _needs_project(args: Namespace) -> bool:
-    if args.project_file or lacks_template(args) or args.command == "list":
+    if args.project_file or lacks_template(args) or args.command == "list" or _task(args) == "repair":
         return True
     return bool(args.saved and args.saved.is_from_project)
 
@@ -114,7 +118,8 @@ def _selection(project: Project, args: Namespace) -> Selection:
         shown = MASK if args.command == "check" and args.parameter else args.name
         missing = f"{nearby(project.path)} has no {'stack' if '/' in args.name else 'stage'} {shown}"
         raise UsageError(f"{'' if '/' in args.name else _lack(args)}{missing}; {one_of(args.name, choices)}")
-    is_stage = args.command in ON_STAGES and (args.name is None or args.name.removesuffix("/") in project.stages)
+    takes_stage = args.command in ON_STAGES or _task(args) in ("move", "repair")
+    is_stage = takes_stage and (args.name is None or args.name.removesuffix("/") in project.stages)
     if stacks[1:] and (needs_one := flag_for_one_stack(args) if is_stage else "This command"):
         raise UsageError(f"{needs_one} is for one stack. Name one of: {some([each.address for each in stacks], 20)}")
     files = {name: StageFiles(stage) for name, stage in project.stages.items()}
@@ -124,7 +129,7 @@ def _selection(project: Project, args: Namespace) -> Selection:
 def _means_plain_stack(args: Namespace, project: Project, stacks: list[ProjectStack]) -> bool:
     state = os.environ.get("CALOR_STATE", "local") if args.state is None else args.state
     is_local = state.strip() in ("local", "") and not (args.server or args.remote)
-    if args.command == "state":  # It also works on a stack that is deleted or damaged, but only in a shared state.
+    if _task(args) in ("history", "restore"):  # They also work on a deleted or damaged stack, in a shared state.
         return not is_local and (args.sandbox or is_configured(args.os_cloud) or not state.strip().startswith("swift"))
     try:
         placed = Member(project, StageFiles(project.stages[stacks[0].stage]), stacks[0], args, True).arguments()

@@ -12,6 +12,7 @@ from calor.cli.commands import COMMANDS, STAGE_COMMANDS
 from calor.cli.exits import CommandError, Exit
 from calor.cli.plan_files import PlanFile
 from calor.cli.review import review
+from calor.cli.state_places import placed
 from calor.cli.terminal import Terminal
 from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
@@ -21,7 +22,9 @@ def dispatch(args: Namespace, terminal: Terminal) -> None:
     args.backends, args.saved = Backends(), PlanFile(args.plan) if getattr(args, "plan", None) else None
     with closing(args.backends):
         try:
-            if selection := select(args, terminal):
+            if args.command == "state" and args.task in ("move", "repair"):
+                args, selection = placed(args, terminal), None
+            elif selection := select(args, terminal):
                 _seed(args, selection)
         except TemplateError as error:
             return _report(args, [each.to_json() for each in error.diagnostics], terminal)

@@ -34,7 +34,7 @@ def can_use_project(args: argparse.Namespace) -> bool:
     if args.command == "check":
         return args.template is None
     if args.command == "state":
-        return args.task in ("history", "restore")
+        return True
     return args.command in (*ON_STAGES, *_ON_STACKS, "cloud") and args.name is not None
 
 

@@ -50,7 +50,7 @@ def add_state_commands(
 
     move = task("move", "move stacks, with their history, to another state")
     add = move.add_argument
-    add("names", metavar="NAME", nargs="*", help="the stacks' names")
+    add("names", metavar="NAME", nargs="*", help="the stacks' names, or a STAGE or STAGE/STACK of the project file")
     add("--all", action="store_true", help="every stack of this login's project and cloud")
     add("--from", dest="source", metavar="STATE", help="as --to; by default, the state that other commands use")
     add("--to-key-from", metavar="SOURCE", help="the other state's key, if it is not the same")
@@ -63,7 +63,8 @@ def add_state_commands(
     add("name", metavar="NAME", help="the stack's name")
     add("number", metavar="NUMBER", type=_number, help="from `calor state history`; 0 is the state with no stack")
     add("-y", "--yes", action="store_true", help="do not ask")
-    task("repair", "build a shared state's index and settings again, from its stacks")
+    add = task("repair", "build a shared state's index and settings again, from its stacks").add_argument
+    add("name", metavar="STAGE", nargs="?", help="repair the state of this STAGE or STAGE/STACK of the project file")
 
 
 def state_mistake(args: argparse.Namespace) -> str | None:

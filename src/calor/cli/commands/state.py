@@ -13,6 +13,7 @@ from calor.cli.arguments import UsageError
 from calor.cli.backends import open_connection
 from calor.cli.exits import CommandError, Exit
 from calor.cli.terminal import Terminal, counted, some
+from calor.cli.views.diagnostics import nearby
 from calor.cli.views.state import history_lines, restore_lines
 from calor.service.local import moves
 from calor.service.local.connection import Connection
@@ -85,6 +86,8 @@ def move(args: Namespace, terminal: Terminal) -> None:
         notes += [f"{source.label} still has stacks of other projects or clouds: {some(left, 10)}."]
     if names and target.connection is None:
         notes += ["The server can act on a stack by itself, as on a scaling signal, after one update through it."]
+    if args.member and args.source is None and not args.sandbox:
+        notes += [f"Now name that state in {nearby(args.member.project.path)}."]
     result = {"moved": names, "from": source.label, "to": target.label, "left": left}
     terminal.result(result, [[each] for each in notes])
 
