@@ -318,3 +318,38 @@ def test_what_was_added_while_the_user_read_the_plans_is_not_deleted(shell, comm
     assert asked.finish() == 4
     assert "prod-app has changed since" in asked.seen
     assert len(shell("show prod/app --sandbox -f json").json["resources"]) == 2
+
+
+def test_a_stack_that_has_left_the_file_is_named_with_the_command_that_deletes_it(calor, shell):
+    stacks = {key: {"template": "base.yaml"} for key in ("kept", "old", "off")}
+    named, other = {"name": f"{calor.name}.own"}, {f"{calor.name}-eu": None}
+    calor.write("base.yaml", base())
+    calor.write("calor.yaml", {"stacks": stacks, "stages": {calor.name: {"stacks": {"off": named}}, **other}})
+    assert calor("up NAME -f json").json["unlisted"] == []
+    calor("up NAME-eu/old")
+    del stacks["old"]
+    named["enabled"] = False
+    calor.write("calor.yaml", {"stacks": stacks, "stages": {calor.name: {"stacks": {"off": named}}, **other}})
+
+    for command in ("plan NAME", "up NAME", "drift NAME"):
+        assert calor(f"{command} -f json").json["unlisted"] == [f"{calor.name}-old", named["name"]]
+    assert f"does not have `{calor.name}-old`" in calor("plan NAME -f markdown").out
+    for warning in calor("down NAME --yes").err.splitlines():
+        shell(f"{warning.partition('wanted: calor ')[2]} --yes")
+
+    assert calor("plan NAME -f json").json["unlisted"] == []
+
+
+@pytest.mark.slow
+def test_a_saved_plan_that_takes_an_output_waits_for_its_killed_run_and_carries_on(shell):
+    waiting = thing(value=param("id"), action_wait_secs={"create": -1})
+    write_project(shell, app_template=hot({"slow": waiting}, parameters=strings("id")))
+    shell("plan prod --sandbox --out p.json")
+    first = shell.start("up prod --sandbox --plan p.json").until("slow  CREATE_IN_PROGRESS")
+    second = shell.start("up prod --sandbox --plan p.json --wait 100").until("Waiting up to 100 s")
+
+    first.child.kill()
+
+    second.until("CREATE_IN_PROGRESS").child.terminate()
+    assert second.finish() == 130, second.seen
+    first.finish()

@@ -24,13 +24,22 @@ class Backends:
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Backend] = {}
+        self._connections: dict[Backend, Connection] = {}
         self._opened = ExitStack()
         self._listener: Listener | None = None
 
     def of(self, args: Namespace) -> Backend:
         if (key := tuple(getattr(args, flag) for flag in TARGET_FLAGS)) not in self._known:
-            self._known[key] = self._opened.enter_context(closing(_new_backend(args)))
+            backend, connection = _new_backend(args)
+            self._known[key] = self._opened.enter_context(closing(backend))
+            self._connections |= {backend: connection} if connection else {}
         return self._known[key]
+
+    def names_in(self, backend: Backend) -> list[str]:
+        """The names of its stacks, in any cloud. A shared state has them in its index, so no stack is opened."""
+        if connection := self._connections.get(backend):
+            return connection.store.root_names() if connection.has_state else []
+        return [each["name"] for each in backend.stacks()]
 
     def listener(self, args: Namespace) -> Listener | None:
         self._listener = self._listener or _new_listener(args)
@@ -41,17 +50,18 @@ class Backends:
 
 
 def open_backend(args: Namespace) -> AbstractContextManager[Backend]:
-    return nullcontext(args.backends.of(args)) if args.backends else closing(_new_backend(args))
+    return nullcontext(args.backends.of(args)) if args.backends else closing(_new_backend(args)[0])
 
 
-def _new_backend(args: Namespace) -> Backend:
+def _new_backend(args: Namespace) -> tuple[Backend, Connection | None]:
     if args.server or args.remote:
         from calor.service.remote import RemoteBackend
 
-        return RemoteBackend(args.os_cloud, args.server)
+        return RemoteBackend(args.os_cloud, args.server), None
     from calor.service.local.backend import LocalBackend
 
-    return LocalBackend(open_connection(args))
+    connection = open_connection(args)
+    return LocalBackend(connection), connection
 
 
 def open_connection(args: Namespace, state: str | None = None, key_from: str | None = None) -> Connection:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from calor.cli.terminal import Line, Styled, table, text_lines
+from calor.cli.terminal import Line, Styled, some, table, text_lines
 from calor.cli.views.diagnostics import diagnostic_lines
 from calor.cli.views.links import as_code, linked_plan_markdown
 from calor.cli.views.plan import summary_lines
@@ -44,12 +44,17 @@ def result_lines(stage: str, entries: Sequence[Json]) -> Iterator[Line]:
     yield from table([[each["address"], _RESULTS[each["result"]], _remark(each)] for each in entries], "  ")
 
 
-def stage_markdown(stage: str, entries: Sequence[Json], error: Json | None = None) -> str:
+def unlisted_text(names: Sequence[str]) -> str:
+    return f"The project file does not have {some([f'`{each}`' for each in names], 20)}, which will stay in the cloud."
+
+
+def stage_markdown(stage: str, entries: Sequence[Json], error: Json | None = None, unlisted: Sequence[str] = ()) -> str:
     """One comment for the whole stage. `error` is the document of the error that ended the planning."""
     rows = [f"| `{each['address']}` | {_remark(each).text or _RESULTS[each['result']].text} |" for each in entries]
     more = [f"| and {len(rows) - _MOST_ROWS:,} more | |"] * bool(rows[_MOST_ROWS:])
     parts = [f"## Plan for stage `{stage}`\n"]
     parts += ["\n".join(["| Stack | Plan |", "| --- | --- |", *rows[:_MOST_ROWS], *more, ""])] * bool(rows)
+    parts += [f"**Warning:** {unlisted_text(unlisted)}\n"] if unlisted else []
     parts += [error_markdown(error)] if error else []
     plans = [linked_plan_markdown(each["plan"]) for each in entries if each["result"] == "planned"]
     room = _MOST_CHARACTERS - sum(len(each) + 1 for each in parts)

@@ -69,7 +69,10 @@ def _stage(name: str, top: Section, problems: Problems) -> Stage:
         if not stacks:
             problems.error("bad-project", f"Stage {name} has no stacks", own.at.as_key(), "list them under `stacks`")
         stacks = _in_order(stacks, disabled, problems)
-    return Stage(name, stacks)
+    names = [
+        each.singles["name"].value for key, each in own.stacks.items() if key in disabled and "name" in each.singles
+    ]
+    return Stage(name, stacks, names)
 
 
 def _singles(sections: Iterable[Section]) -> dict[str, Given]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -61,6 +62,7 @@ class ProjectStack:
 class Stage:
     name: str
     stacks: dict[str, ProjectStack]  # by key, each after those that it needs
+    disabled_names: list[str]  # the `name` of each stack that has one and is not enabled
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,12 @@ class Project:
     @property
     def stacks(self) -> list[ProjectStack]:
         return [stack for stage in self.stages.values() for stack in stage.stacks.values()]
+
+    def unlisted(self, stage: str, names: Iterable[str]) -> list[str]:
+        """Those of these stacks' names that look like this stage's, but that no stage has."""
+        listed, disabled = {each.name for each in self.stacks}, self.stages[stage].disabled_names
+        longer = tuple(f"{each}-" for each in self.stages if each.startswith(f"{stage}-"))
+        alike = {
+            name for name in names if name in disabled or (name.startswith(f"{stage}-") and not name.startswith(longer))
+        }
+        return sorted(alike - listed)

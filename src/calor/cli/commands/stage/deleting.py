@@ -40,6 +40,7 @@ def down(args: Namespace, members: Sequence[Member], terminal: Terminal) -> None
         step.entry["result"], pending[step] = "planned", deletion
         if not terminal.as_json:
             terminal.out.lines([*plan_lines(plan), []])
+    ledger.warn_of_unlisted()
     if not pending:
         raise NoSuchStack(f"Stage {ledger.stage} has no stack to delete. {absences[-1]}")
     ledger.approve(pending)

@@ -6,16 +6,18 @@ from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from calor.changes.errors import NoSuchStack
+from calor.changes.errors import NoSuchStack, Refused
 from calor.changes.request import CreateOrUpdate, Deletion
 from calor.cli.approving import require_approval
 from calor.cli.exits import CommandError, Exit
 from calor.cli.explaining import explained
 from calor.cli.members import Member
-from calor.cli.terminal import Terminal
-from calor.cli.views.stage import plain, result_lines
+from calor.cli.terminal import Styled, Terminal
+from calor.cli.views.next_command import next_command
+from calor.cli.views.stage import plain, result_lines, unlisted_text
 from calor.service.backend import Backend
 from calor.service.local.locks import Held
+from calor.store.sealing import StoreError
 from calor.template.values import Json
 
 UNCHANGED = "No stack was changed."
@@ -51,9 +53,25 @@ class Ledger:
     def __init__(self, stage: str, steps: Sequence[Step], terminal: Terminal) -> None:
         self.stage, self.entries, self._terminal = stage, [each.entry for each in steps], terminal
         self.last_words = ""  # what to add to the message of a failure
+        self._steps, self.unlisted = steps, list[str]()
 
     def document(self) -> Json:
-        return {"stage": self.stage, "stacks": self.entries}
+        return {"stage": self.stage, "stacks": self.entries, "unlisted": self.unlisted}
+
+    def warn_of_unlisted(self) -> None:
+        """Name the stacks that seem to have been taken out of the project file, since nothing else would."""
+        for backend, args in {each.backend: each.args for each in self._steps}.items():
+            names = []
+            with suppress(StoreError):  # Damage elsewhere in the state must not stop this stage.
+                names = args.member.project.unlisted(self.stage, args.backends.names_in(backend))
+            for name in (each for each in names if each not in self.unlisted):
+                with suppress(Refused, StoreError):
+                    backend.show(name)  # It may be in another cloud.
+                    self.unlisted.append(name)
+                    alone = Namespace(**vars(args) | {"name": name, "member": None, "project_file": None})
+                    how = f"If it is no longer wanted: {next_command(alone, 'down')}"
+                    if not self._terminal.as_json:
+                        self._terminal.err.line(Styled("warning", "yellow"), f": {unlisted_text([name])} {how}")
 
     @contextmanager
     def working_on(self, step: Step) -> Iterator[None]:

@@ -30,6 +30,7 @@ def drift(args: Namespace, members: Sequence[Member], terminal: Terminal) -> Non
         codes.append(exit_code_of(report))
         if not terminal.as_json:
             terminal.out.lines([*drift_lines(report, next_command(step.args, "up", "--existing", "--refresh")), []])
+    ledger.warn_of_unlisted()
     ledger.finish()
     if args.exit_code:
         terminal.exit_code = max(codes)

@@ -109,6 +109,7 @@ def plan(args: Namespace, members: Sequence[Member], terminal: Terminal) -> None
         if args.format == "markdown":  # Reviewers need to see why there is no plan.
             terminal.out.write(stage_markdown(ledger.stage, ledger.entries, error.to_json()))
         raise
+    ledger.warn_of_unlisted()
     plans = [each["plan"] for each in ledger.entries]
     harm = max((each["harm"] for each in plans), key=list(LEVELS.values()).index)
     whole = {"harm": harm, "has_changes": any(each["has_changes"] for each in plans)}
@@ -116,7 +117,7 @@ def plan(args: Namespace, members: Sequence[Member], terminal: Terminal) -> None
         entries = [each.entry | {"plan": each.saved} for each in steps]
         write_stage_plan(args.out, {"stage": ledger.stage, **whole, "stacks": entries})
     if args.format == "markdown":
-        terminal.out.write(stage_markdown(ledger.stage, ledger.entries))
+        terminal.out.write(stage_markdown(ledger.stage, ledger.entries, unlisted=ledger.unlisted))
     else:
         how = f"Saved. To carry it out: {next_stage_command(args, ledger.stage, 'up', '--plan', args.out or '')}"
         ledger.finish(*(["", how] if args.out else []), **whole)
@@ -143,6 +144,7 @@ def up(args: Namespace, members: Sequence[Member], terminal: Terminal) -> None:
         pending.append(step)
     if not pending:
         raise CommandError(Exit.REFUSED, "conflict", f"This plan has been applied to stage {ledger.stage} already.")
+    ledger.warn_of_unlisted()
     ledger.approve(pending)
     for step in pending:
         ledger.require_not_stopped()
