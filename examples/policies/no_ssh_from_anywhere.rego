@@ -39,5 +39,5 @@ is_from_anywhere(rule) if {
 is_from_anywhere(rule) if {
 	is_string(rule.remote_ip_prefix)
 	regex.match(`/0*[0-7]$`, rule.remote_ip_prefix)
-	not startswith(lower(rule.remote_ip_prefix), "fc00:")
+	rule.remote_ip_prefix != "fc00::/7"
 }

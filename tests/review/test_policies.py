@@ -73,6 +73,19 @@ def test_the_examples_pass_a_good_stack_through_its_life(calor):
 
 
 @pytest.mark.slow
+def test_a_denied_deletion_names_what_held_the_resource(calor):
+    volume = resource("OS::Cinder::Volume", size=1)
+    calor.write("t.yaml", hot({"data": volume, "disks": group(2, volume)}))
+    calor("up NAME -t t.yaml")
+    calor.write("t.yaml", hot({"disks": group(1, volume)}))
+
+    found = calor(f"plan NAME -t t.yaml --policy {POLICIES}/keep_volumes.rego -f json", expect=3).json["diagnostics"]
+
+    places = {each["message"].split("`")[1]: (each["file"].rpartition("/")[2], each["path"]) for each in found}
+    assert places["disks/1"] == ("t.yaml", "resources.disks") and places["data"][0] == "t.yaml"
+
+
+@pytest.mark.slow
 def test_the_ssh_example_knows_each_way_to_open_the_port(shell):
     aws = [{"IpProtocol": "6", "FromPort": "1", "ToPort": "1024", "CidrIp": "0.0.0.0/0"}]
     denied = {
@@ -80,11 +93,15 @@ def test_the_ssh_example_knows_each_way_to_open_the_port(shell):
         "number": firewall(SSH | {"protocol": 6}),
         "half": firewall(SSH | {"remote_ip_prefix": "128.0.0.0/1"}),
         "six": firewall(SSH | {"ethertype": "IPv6", "remote_ip_prefix": "::/0"}),
+        "mask": firewall(SSH | {"remote_ip_prefix": "0.0.0.0/0.0.0.0"}),
+        "host": firewall(SSH | {"ethertype": "IPv6", "remote_ip_prefix": "fc00::/0"}),
+        "empty": firewall(SSH | {"remote_ip_prefix": ""}),
         "single": resource("OS::Neutron::SecurityGroupRule", security_group=ref("web"), protocol="tcp"),
         "aws": resource("AWS::EC2::SecurityGroup", GroupDescription="x", SecurityGroupIngress=aws),
         "mapped": resource("My::Firewall", rules=[SSH]),
     }
     allowed = [HTTPS, SSH | {"remote_ip_prefix": "10.0.0.0/8"}, SSH | {"direction": "egress"}]
+    allowed.append(SSH | {"ethertype": "IPv6", "remote_ip_prefix": "FC00::/7"})
     shell.write("t.yaml", hot(denied | {"web": firewall(*allowed, SSH | {"remote_mode": "remote_group_id"})}))
     shell.write("env.yaml", {"resource_registry": {"My::Firewall": "OS::Neutron::SecurityGroup"}})
 

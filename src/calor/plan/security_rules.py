@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from ipaddress import ip_interface
+
 from calor.template.values import MASK, Json, Secret, Unknown, Value, conceal, has_secret, is_known, masked, reveal
 from calor.types.contract import ResourceType
 
@@ -42,6 +45,9 @@ def _rule(path: tuple[str | int, ...], plain: Value, marked: Value) -> Json:
     if is_known(protocol := fields["protocol"]):
         text = str(protocol or "").lower()
         fields["protocol"] = _PROTOCOLS.get(text, text)
+    if isinstance(prefix := fields["remote_ip_prefix"], str):
+        with suppress(ValueError):  # A template may give a netmask, as in 0.0.0.0/0.0.0.0.
+            fields["remote_ip_prefix"] = str(ip_interface(prefix))
     for name, value in fields.items():
         if has_secret(marked.get(name) if isinstance(marked, dict) else marked):
             fields[name] = conceal(value)

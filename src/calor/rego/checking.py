@@ -133,8 +133,8 @@ class _Check:
         at, properties_at = places.get(address, (NOWHERE, NOWHERE))
         if address and said.path and at is not NOWHERE:
             at = Place(properties_at.source, (*properties_at.path, *_written(said.path, properties_at)))
-        elif not address:
-            at = self._document.root_place
+        elif at is NOWHERE:
+            at = self._around(address)
         if address and address not in _pieces(message):
             message = f"`{address}`: {message}"
         rule = ".".join((*said.rule.package, said.rule.name))
@@ -144,6 +144,13 @@ class _Check:
             diagnostic = structs.replace(diagnostic, code=WARNED, severity="warning")
         (problems := Problems()).add(diagnostic)  # This masks the words of a template that is itself hidden.
         return Verdict(next(iter(problems)), address)
+
+    def _around(self, address: str) -> Place:
+        """For a resource that no template has any more: the nearest stack around it that one does."""
+        while address := address.rpartition("/")[0]:
+            if (at := self._document.places.get(address, (NOWHERE,))[0]) is not NOWHERE:
+                return at
+        return self._document.root_place
 
     def _mentioned(self, message: str) -> str:
         """The resource that a plain message names: the first in quotes, or else the first of all."""
