@@ -122,9 +122,12 @@ def test_a_stack_that_is_planned_later_shows_the_rules_that_it_may_add(shell):
 def test_a_definition_does_not_give_away_what_is_secret_inside_it(calor):
     inner = hot({"v": resource("OS::Heat::Value", value={"get_param": "pw"})}, parameters={"pw": HIDDEN})
     calor.write("inner.yaml", inner)
+    calor.write("unread.yaml", hot(parameters={"word": HIDDEN}))
     resources = {
         "servers": group(1, nova_server(admin_pass="l1teral-one")),
         "members": group(1, resource("inner.yaml", pw="l1teral-two")),
+        "none": group(0, resource("unread.yaml", word="l1teral-five")),
+        "users": group(1, resource("AWS::IAM::User", LoginProfile={"Password": "l1teral-six"})),
         "direct": resource("inner.yaml", pw="l1teral-three"),
         "inline": resource("OS::Heat::Stack", template={"get_file": "inner.yaml"}, parameters={"pw": "l1teral-four"}),
     }
@@ -132,6 +135,8 @@ def test_a_definition_does_not_give_away_what_is_secret_inside_it(calor):
 
     lines = ("plan NAME -t t.yaml", "up NAME -t t.yaml -f json", "plan NAME --existing -f json", "show NAME -f json")
     assert [line for line in lines if "l1teral" in calor(line).out] == []
+    calor.write("t.yaml", (calor.folder / "t.yaml").read_text().replace("l1teral", "l1teral-new"))
+    assert "l1teral" not in calor("plan NAME -t t.yaml").out + calor("plan NAME -t t.yaml -f json").out
 
 
 def test_a_value_that_becomes_hidden_is_masked_on_both_sides(shell):
@@ -152,3 +157,15 @@ def test_show_has_the_properties_and_rules(calor):
     assert rules_in(text) == ["rule: ingress IPv4 tcp 22 from anywhere"]
     assert 'flavor: "m1.tiny"' in text and "admin_pass: ******" in text
     assert [shown["web"]["properties"][name] for name in ("flavor", "admin_pass")] == ["m1.tiny", "******"]
+
+
+@pytest.mark.slow
+def test_a_containers_key_for_temporary_urls_is_secret(calor):
+    def container(key):
+        return resource("OS::Swift::Container", **{"X-Container-Meta": {"Temp-URL-Key": key, "Team": "sh0wn"}})
+
+    calor.write("t.yaml", hot({"files": container("l1teral-one"), "many": group(1, container("l1teral-two"))}))
+
+    for line in ("plan NAME -t t.yaml", "up NAME -t t.yaml -f json", "show NAME -f json", "template NAME -f json"):
+        assert "l1teral" not in (text := calor(line).out) and "sh0wn" in text, line
+    assert calor.is_settled()

@@ -11,7 +11,7 @@ from calor.template.redaction import SHORT, redact
 from calor.template.values import MASK, Secret, Value, hidden_keys, reveal, secret_texts
 from calor.types import guests
 from calor.types.contract import ResourceType
-from calor.types.schema import Prop
+from calor.types.properties import secret_names
 
 _KEY = re.compile(r"[0-9a-f]{40}")
 _LONG_WORD = re.compile(rf"""[^\s'"`]{{{LONG},}}""")
@@ -67,12 +67,7 @@ def _secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator
 
 def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
     """Return the names of all properties and nested keys that any type declares secret."""
-
-    def among(properties: Mapping[str, Prop]) -> Iterator[str]:
-        for name, prop in properties.items():
-            yield from [name] if prop.secret else among(prop.keys or {})
-
-    return {name for each in catalog.values() for name in among(each.properties)}
+    return {name for each in catalog.values() for name in secret_names(each.properties)}
 
 
 def with_lines(secrets: Iterable[str]) -> Iterator[str]:

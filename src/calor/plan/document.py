@@ -11,7 +11,7 @@ from calor.plan.decide import KEEP, Action, Decision
 from calor.plan.security_rules import lacking, rules_of
 from calor.plan.shown_properties import ShownProperties, defaulted, equally_secret
 from calor.template.diagnostics import NOWHERE, Place
-from calor.template.values import Json, Unknown, is_known, masked
+from calor.template.values import Json, Unknown, has_secret, is_known, masked
 from calor.types.nesting import NestingType
 from calor.types.template_type import TemplateType
 
@@ -21,6 +21,12 @@ def id_to_come(address: Address) -> Unknown:
     return Unknown(f"the id of `{format_address(address)}`", is_new=True)
 
 
+def _without_inner_secrets(changed: Json, entry: Json) -> Json:
+    """A changed property of a nested stack, such as a group's member definition, masked as in the resource's entry."""
+    old, new = ((entry[side] or {}).get(changed["name"]) for side in ("before", "after"))
+    return changed | {"old": masked(old), "new": masked(new)} if has_secret([old, new]) else changed
+
+
 class PlanDocument:
     """`marked` still has `Secret` and `Unknown` values in its `resources`. `shown` gives what users may see."""
 
@@ -28,6 +34,7 @@ class PlanDocument:
         self._plan, self._context, self.project_id = plan, context, context.state.root.project_id
         templates = filter(None, context.program.templates.values())
         self._properties = ShownProperties(context.catalog, context.state, templates)
+        self._holders = {address[:-1] for address in plan.changes}
         unsaid: Json = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": [], "drift": None}
         self.marked: Json = {"stack": context.state.root.name, "action": action, "tags": list(tags), **unsaid}
         self.marked |= plan.to_json()
@@ -39,7 +46,9 @@ class PlanDocument:
         for change in (*plan.changes.values(), *plan.deletions.values()):
             resources.append(entry := self._entry(change))
             if change.decision.action is not Action.KEEP:
-                next(details).update(self._details(change, entry))
+                (shown := next(details)).update(self._details(change, entry))
+                if change.is_nested:
+                    shown["properties"] = [_without_inner_secrets(each, entry) for each in shown["properties"]]
         resources += [self._entry(each) | {"sample": True} for each in self._samples()]
         resources += map(self._entry, self._outside())
 
@@ -50,8 +59,7 @@ class PlanDocument:
     def _samples(self) -> Iterator[Change]:
         """What the nested stacks that are planned later are expected to hold."""
         changes = self._plan.changes
-        planned = {address[:-1] for address in changes}
-        waiting = {address for address, each in changes.items() if each.waits_for and address not in planned}
+        waiting = {address for address, each in changes.items() if each.waits_for and address not in self._holders}
         for each in self._plan.guessed:
             if any(each.address[:depth] in waiting for depth in range(len(each.address))):
                 decision, is_nested = Decision(Action.CREATE, is_certain=False), isinstance(each.type, NestingType)
@@ -70,9 +78,10 @@ class PlanDocument:
         address, before, after = format_address(change.address), None, None
         old_type = self._context.catalog.get(record.implementation) if record else None
         if record and (record.has_served or not desired):
-            before = self._properties.of(old_type, record.spec.properties, record.spec.names, record.is_nested)
+            before = self._properties.stored(old_type, record)
         if desired:
-            after = self._properties.of(desired.type, desired.props, desired.names, change.is_nested)
+            is_empty = change.address not in self._holders
+            after = self._properties.of(desired.type, desired.props, desired.names, change.is_nested, is_empty)
         elif decision.action is Action.KEEP:
             after = before
         if before and after:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from calor.model import State
+from calor.model import Record, State
 from calor.template.quoting import may_declare_hidden
 from calor.template.template import Template
 from calor.template.values import Json, Secret, Value, conceal, has_secret, map_leaves, reveal, secret_texts
 from calor.template.versions import VERSION_KEYS
 from calor.types.contract import ResourceType
-from calor.types.properties import map_names
+from calor.types.properties import map_names, secret_entries, secret_names
 from calor.types.schema import Prop
 
 
@@ -56,23 +56,39 @@ class ShownProperties:
     def __init__(self, catalog: Mapping[str, ResourceType], state: State, templates: Iterable[Template] = ()) -> None:
         # A nested stack's properties hold the definitions of what is inside it. A value there becomes secret only when
         # it reaches a secret property or a hidden parameter, so it is recognised by its key.
-        self._keys = {name for each in catalog.values() for name, prop in each.properties.items() if prop.secret}
+        self._keys = {name for each in catalog.values() for name in secret_names(each.properties)}
+        self._catalog, self._state = catalog, state
         self._keys.update(name for each in templates for name, given in each.parameters.items() if given.hidden)
         for stack in state.stacks.values():
             self._keys.update(name for name, each in stack.parameters.items() if has_secret(each["value"]))
 
-    def of(self, type: ResourceType | None, props: Json, ids: Mapping[str, str], is_nested: bool) -> Json:
+    def of(
+        self, type: ResourceType | None, props: Json, ids: Mapping[str, str], is_nested: bool, is_empty: bool
+    ) -> Json:
+        """`is_empty` says that a group has no members, so that their template may not have been read."""
         named = with_names(props, type.properties, ids) if type else props
-        shown: Json = self._inside(named) if is_nested else _without_templates(named)
+        shown: Json = self._inside(named, is_empty) if is_nested else _without_templates(named)
         return shown
 
-    def _inside(self, value: Value) -> Value:
+    def stored(self, type: ResourceType | None, record: Record) -> Json:
+        is_empty = record.is_nested and not any(self._state.beneath(record))
+        return self.of(type, record.spec.properties, record.spec.names, record.is_nested, is_empty)
+
+    def _inside(self, value: Value, is_empty: bool) -> Value:
         if isinstance(value, list):
-            return [self._inside(item) for item in value]
+            return [self._inside(item, is_empty) for item in value]
         if not isinstance(value, dict):
             return value
+        if isinstance(value.get("type"), str) and isinstance(value.get("properties"), dict):
+            value = value | {"properties": self._of_member(value["type"], value["properties"], is_empty)}
         items = _without_templates(value).items()
-        return {key: conceal(item) if key in self._keys else self._inside(item) for key, item in items}
+        return {key: conceal(item) if key in self._keys else self._inside(item, is_empty) for key, item in items}
+
+    def _of_member(self, type: str, props: Json, is_empty: bool) -> Json:
+        if (found := self._catalog.get(type)) is None:  # It is a template, and any of its parameters may be hidden.
+            return {name: conceal(value) for name, value in props.items()} if is_empty else props
+        entries = {name: secret_entries(props.get(name), prop) for name, prop in found.properties.items()}
+        return props | {name: props[name] | secret for name, secret in entries.items() if secret}
 
 
 def _has_hidden_parameters(value: Value) -> bool:

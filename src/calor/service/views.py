@@ -28,7 +28,7 @@ def outputs(stack: Stack) -> Json:
 
 def _properties(record: Record, properties: ShownProperties) -> Json:
     type, spec = installed().get(record.implementation), record.spec
-    shown = properties.of(type, spec.properties, spec.names, record.is_nested)
+    shown = properties.stored(type, record)
     rules = rules_of(type, shown)
     return {"properties": masked(shown), "defaulted": defaulted(type, spec.properties), "security_rules": masked(rules)}
 
@@ -45,6 +45,7 @@ def stack_details(state: State) -> Json:
             "physical_id": record.shown_id,
             "nested": record.is_nested,
             "current": record.is_current,
+            "external": record.origin.is_external,
             **_properties(record, properties),
         }
         for record in sorted(state.records.values(), key=state.address)

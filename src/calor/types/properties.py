@@ -1,7 +1,8 @@
 """Validating and normalising property values against a schema."""
 
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from calor.template.diagnostics import Invalid, Place, Problems, exclusive, nearest, one_of
@@ -102,6 +103,19 @@ def _conform_value(given: Value, prop: Prop, at: Place, problems: Problems) -> V
     return value
 
 
+def secret_entries(given: Value, prop: Prop) -> Json:
+    """The entries of a map that `Prop.secret_entries` matches, marked as secret."""
+    if not (prop.secret_entries and isinstance(given, dict)):
+        return {}
+    return {key: conceal(item) for key, item in given.items() if re.search(prop.secret_entries, str(key))}
+
+
+def secret_names(schema: Mapping[str, Prop]) -> Iterator[str]:
+    """The names of the secret properties, and of the secret keys inside the others."""
+    for name, prop in schema.items():
+        yield from [name] if prop.secret else secret_names(prop.keys or {})
+
+
 def _allows_empty(prop: Prop) -> bool:
     """Whether "" counts as a value. With a custom constraint, such as an address format, it means "not set"."""
     return not any("custom_constraint" in constraint.definition() for constraint in prop.constraints)
@@ -113,7 +127,11 @@ def _convert(given: Value, prop: Prop, at: Place, problems: Problems) -> Value:
     if prop.kind == "map":
         if not isinstance(opened(given), dict):
             raise Invalid("wrong-type", f"{quoted(given)} is not a map")
-        return given if prop.keys is None else conform(given, prop.keys, at, problems)
+        if prop.keys is not None:
+            return conform(given, prop.keys, at, problems)
+        for key in (secret := secret_entries(given, prop)):
+            (at / key).hide()
+        return given | secret if secret else given
     if prop.kind == "list":
         if not isinstance(items := opened(given), list):
             hint = "write it in brackets" if isinstance(reveal(given), str) else ""

@@ -62,6 +62,7 @@ class Prop:
     keeps_empty: bool = False
     if_null: Value = None  # the value to use for an explicit null
     secret: bool = False
+    secret_entries: str = ""  # For a map without `keys`: an entry is secret if its key contains this pattern.
     implemented: bool = True  # If False, setting the property is an "unsupported" error.
     # If True and the template leaves the property unset, an existing object keeps its value. A new object takes any
     # default that another resource gives it through `ResourceType.implies`.

@@ -176,6 +176,7 @@ class ResourceState(TypedDict):
     physical_id: str | None
     nested: bool
     current: bool
+    external: bool
     properties: Json
     defaulted: list[str]
     security_rules: list[SecurityRule]

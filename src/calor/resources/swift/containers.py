@@ -22,6 +22,7 @@ from calor.types.usage import NO_QUOTA
 
 _MARK = "x-container-meta-calor-owner"
 _READ, _WRITE, _META, _ACCOUNT_META = "X-Container-Read", "X-Container-Write", "X-Container-Meta", "X-Account-Meta"
+_KEYS = "(?i)temp.url.key|sync.key"  # Whoever has such a key can read and write objects.
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _REFERRER = re.compile(r"^\.r(?:ef|eferer|eferrer)?\s*:\s*(-?)\s*(?:\*(?=\.))?")
@@ -30,7 +31,7 @@ _SITE = {
     "DomainName": Attr("string", "The host that serves it."),
     "WebsiteURL": Attr("string", "Its URL.", echoes=["name"]),
 }
-_CONTAINERS = RestCollection(storage.SERVICE, "", None, "", id_key="name")
+_CONTAINERS = RestCollection(storage.SERVICE, "", "container", "", id_key="name")
 
 
 class _Notes(TypedDict, total=False):
@@ -61,7 +62,7 @@ def _name(obj: Instance) -> str:
 
 
 def _shown(header: str, value: str) -> str:
-    return MASK if "temp-url-key" in header.lower() or "sync-key" in header.lower() else value
+    return MASK if re.search(_KEYS, header) else value
 
 
 def _grants(acl: str) -> list[str]:
@@ -71,6 +72,7 @@ def _grants(acl: str) -> list[str]:
 
 class _Base(ResourceType):
     service = storage.SERVICE
+    api = _CONTAINERS
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     loss = Harm.DATA_LOSS
@@ -174,8 +176,10 @@ class Container(_Base):
         "name": Prop("string", "Its name; a generated one by default."),
         _READ: Prop("string", "Who may read it, as a Swift ACL."),
         _WRITE: Prop("string", "Who may write to it, as a Swift ACL."),
-        _META: Prop("map", "Keys and values for its metadata.", default={}),
-        _ACCOUNT_META: Prop("map", "Keys and values for the metadata of the project's account.", default={}),
+        _META: Prop("map", "Keys and values for its metadata.", default={}, secret_entries=_KEYS),
+        _ACCOUNT_META: Prop(
+            "map", "Keys and values for the metadata of the project's account.", default={}, secret_entries=_KEYS
+        ),
         "PurgeOnDelete": Prop("boolean", "Whether its objects go with it. If not, it must be empty.", default=False),
     }
     attributes = {

@@ -20,6 +20,7 @@ from calor.template.hidden import LONG
 from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
 from calor.types import guests
+from calor.types.properties import secret_entries
 from calor.types.software import deployment_of, is_config, is_deployed
 
 
@@ -75,7 +76,8 @@ class StackSecrets:
         for record in self.state.records.values():
             schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
             for props in (record.spec.properties, record.progress.pending or {}):
-                passed += [value for name, value in props.items() if name in schema and schema[name].secret]
+                stated = ((value, schema[name]) for name, value in props.items() if name in schema)
+                passed += [value if prop.secret else secret_entries(value, prop) for value, prop in stated]
         # Some resources may have no record yet, so search the templates too.
         if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
             sources = Sources.of(self._installation, root)
