@@ -114,3 +114,14 @@ def test_heats_api_accepts_such_a_create(server):
         assert user.outcome(path) == "CREATE_COMPLETE"
         assert user.call("DELETE", f"{path}/abandon").ok
         assert user.outcome(path) == "DELETE_COMPLETE"
+
+
+def test_server_groups_and_containers_are_found(world, runner):
+    types = {"apart": "OS::Nova::ServerGroup", "bucket": "AWS::S3::Bucket", "files": "OS::Swift::Container"}
+    resources = {name: resource(type) for name, type in types.items()}
+    assert not runner.stack("shop").propose(hot(resources)).plan.diagnostics
+    world.stack("shop").up(hot(resources))
+
+    found = existing(runner.stack("shop"), resources)
+
+    assert found == [("apart", "server group"), ("bucket", "container"), ("files", "container")]

@@ -56,7 +56,7 @@ def _collection(type: ResourceType) -> Collection | None:
     if type.lookup:
         return type.lookup.api
     api = getattr(type, "api", None)
-    return api if isinstance(api, Collection) and "name" in type.properties else None
+    return api if isinstance(api, Collection) and ("name" in type.properties or api.id_key == "name") else None
 
 
 async def _listed(api: Collection, observer: Observer) -> list[Document]:

@@ -52,6 +52,7 @@ class ServerGroup(ResourceType):
 
     name = "OS::Nova::ServerGroup"
     service = "compute"
+    api = _GROUPS
     quota = Counts("server_groups")
     dependents = UsedBy(_members)
     importer = ById(listing=Listing(_describe, 190))
