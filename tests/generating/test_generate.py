@@ -110,6 +110,7 @@ def test_a_stacks_objects_are_referred_to_and_its_name_is_refused(calor, project
             "OS::Cinder::VolumeAttachment", instance_uuid=ref("vm"), volume_id=project.volume(name="mine")["id"]
         ),
         "vpc": resource("AWS::EC2::VPC"),
+        "borrowed": {"type": "OS::Cinder::Volume", "external_id": project.volume(name="lent")["id"]},
         "rule": resource("OS::Neutron::SecurityGroupRule", security_group=project.group("wall")["id"]),
     }
     calor.write("inner.yaml", hot(held))
@@ -122,7 +123,7 @@ def test_a_stacks_objects_are_referred_to_and_its_name_is_refused(calor, project
     assert "Stack first exists already" in project.calor("generate --out t.yaml --import first", expect=4).err
     report, template = project.generate()
 
-    assert set(template["resources"]) == {"edge", "block_interface", "mine", "extra", "wall"}
+    assert set(template["resources"]) == {"edge", "block_interface", "mine", "lent", "extra", "wall"}
     assert template["resources"]["extra"]["properties"]["networks"] == [{"network": {"get_param": "lan_network"}}]
     assert left_out(report)["lan"] == "stack first has it"
     assert_imports(project, writes)
@@ -175,6 +176,7 @@ def test_a_member_follows_a_server_whose_address_a_copy_cannot_keep(project, log
 
 
 def test_a_value_that_looks_secret_becomes_a_hidden_parameter(calor, project, writes):
+    project.server(name="other", metadata={"db_pw": "hunter2", "vpn-psk": "hunter2", "encryption_key": "hunter2"})
     project.server(name="vm", metadata={"admin_pass": "hunter2", "db": "pg://app:s3cret@db/x", "passthrough": "gpu"})
     lb = project.balancer("lb", project.network("lan", "10.9.0.0/24")[1])
     listener = project.add(lb, "/listeners", "listener", loadbalancer_id=lb["id"], protocol="HTTP", protocol_port=80)

@@ -28,7 +28,7 @@ def read_holders(backend: Backend, catalog: Catalog, stack_ids: Iterable[str], e
             stack = backend.show(stack_id)
             for resource in stack["resources"]:
                 found, id = catalog.get(resource["type"]), resource["physical_id"]
-                if id and not resource["nested"]:
+                if id and not (resource["nested"] or resource.get("external")):
                     is_link = bool(found and found.importer.is_link)
                     holders.reasons[id, is_link] = f"stack {stack['name']} has it"
                     holders.types |= {id: found} if found and not is_link else {}

@@ -6,7 +6,8 @@ from calor.template.values import Value
 
 _WORDS = (
     r"password|passwd|passphrase|(?<!by)pass(?![a-z])|pwd|secret|token|credential|authorization"
-    r"|(?:api|access|private|auth|license)[-_. ]?key"
+    r"|(?<![a-z])(?:pw|psk)(?![a-z])"
+    r"|(?:api|access|private|auth|license|encryption|signing|master|shared|temp.url)[-_. ]?key"
 )
 _KEY = re.compile(_WORDS, re.IGNORECASE)
 _TEXT = re.compile(rf"(?:{_WORDS})\w*['\"]? ?[:=] ?\S|://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----", re.IGNORECASE)
