@@ -227,6 +227,6 @@ def test_a_user_that_would_not_follow_is_not_detached(world, name, user):
     )
     template = hot({"port": port, "web": machine, "data": DISK | DELETE_FIRST, "plug": plug})
 
-    [error] = world.up(template).errors(template, replaces=[name])
+    errors = world.up(template).errors(template, replaces=[name])
 
-    assert f"The old `{name}` cannot be deleted first, since `{user}` uses it" in error
+    assert any(f"The old `{name}` cannot be deleted first, since `{user}` uses it" in each for each in errors)

@@ -1,8 +1,8 @@
 import pytest
 
 from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
-from tests.day_two.support import group, ids, ignoring, value
-from tests.safety.templates import server
+from tests.day_two.support import attachment, group, ids, ignoring, value
+from tests.safety.templates import DISK, server
 from tests.world import hot, ref, resource
 
 
@@ -196,3 +196,15 @@ def test_a_plan_warns_if_an_ignored_property_names_what_it_deletes(world):
     [found] = world.up(template).propose(template, replaces=["port"]).plan.diagnostics
 
     assert (found.code, "the old `port`" in found.message) == ("ignored-reference", True)
+
+
+def test_a_plan_is_refused_if_an_ignored_property_keeps_in_use_what_it_deletes(world):
+    resources = {"web": server(), "data": DISK, "plug": attachment()}
+    template = hot(resources | {"plug": attachment() | ignoring("volume_id")})
+    stack = world.up(template)
+
+    [error] = stack.errors(template, replaces=["data"])
+
+    assert "goes on naming the old `data`, which cannot be deleted in use" in error
+    stack.up(hot(resources), replaces=["data"])
+    assert [(each["id"], each["status"]) for each in world.list(VOLUMES)] == [(ids(stack)["data"], "in-use")]

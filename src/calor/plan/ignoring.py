@@ -9,6 +9,7 @@ from msgspec import structs
 from calor.model import Record, format_address
 from calor.plan.annotations import IGNORE
 from calor.plan.changes import Change, Plan
+from calor.plan.claims import claims_of
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired, resolved
 from calor.plan.harm import is_only_a_record
@@ -44,19 +45,41 @@ def resolved_for(desired: Desired, record: Record, context: PlanContext) -> Desi
 
 
 def review_ignored(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
-    """Warn of each ignored property that names an object which the plan deletes, and so will not get its successor."""
+    """Warn of each ignored property that names an object which the plan deletes, and so will not get its successor.
+
+    The plan is refused if the property keeps that object from being deleted.
+    """
+    going = {each.physical_id: each for each in context.state.records.values() if _is_deleted(each, plan, context)}
     for change in changes:
         desired = change.desired
         if not (desired and desired.marks.ignored and change.record) or plan.may_remove(change.record):
             continue
         for name in dict.fromkeys(path[0] for path in desired.marks.ignored):
             ids = (each for each in leaves(reveal(desired.props.get(name))) if isinstance(each, str))
-            for used in filter(None, map(context.state.named_by, context.own_ids.intersection(ids))):
-                if plan.will_remove(used) and not (plan.retains(used) or is_only_a_record(used, context)):
-                    user_at, used_at = format_address(change.address), format_address(context.state.address(used))
-                    message = f"The {name} of `{user_at}` is ignored, so it goes on naming the old `{used_at}`"
-                    hint = f"to have it follow, take it out of {IGNORE} for this update"
-                    context.problems.warn("ignored-reference", message, desired.properties_at / name, hint)
+            for used in filter(None, map(going.get, dict.fromkeys(ids))):
+                user_at, used_at = format_address(change.address), format_address(context.state.address(used))
+                message = f"The {name} of `{user_at}` is ignored, so it goes on naming the old `{used_at}`"
+                at, hint = desired.properties_at / name, f"to have it follow, take it out of {IGNORE} for this update"
+                if _keeps_in_use(desired, name, used, plan, context) and not context.rolls_back:
+                    context.problems.error("refused-change", f"{message}, which cannot be deleted in use", at, hint)
+                else:
+                    context.problems.warn("ignored-reference", message, at, hint)
+
+
+def _is_deleted(record: Record, plan: Plan, context: PlanContext) -> bool:
+    """Whether the object that has the record's id goes. A link, such as an attachment, has the id of what it links."""
+    if not plan.will_remove(record) or plan.retains(record) or is_only_a_record(record, context):
+        return False
+    found = context.catalog.get(record.implementation)
+    return not (found and found.importer.is_link)
+
+
+def _keeps_in_use(user: Desired, name: str, used: Record, plan: Plan, context: PlanContext) -> bool:
+    """Whether a property holds the object, as an attachment does its volume. Others, such as a source, only name it."""
+    found, change = context.catalog.get(used.implementation), plan.changes.get(context.state.address(used))
+    if not found or found.deletes_in_use or (change and change.record is used and change.decision.is_gone):
+        return False
+    return any(each.property == name and used.physical_id in each.key for each in claims_of(user.type, user.props))
 
 
 def _applies(desired: Desired, record: Record) -> bool:
