@@ -127,6 +127,7 @@ def test_a_definition_does_not_give_away_what_is_secret_inside_it(calor):
         "servers": group(1, nova_server(admin_pass="l1teral-one")),
         "members": group(1, resource("inner.yaml", pw="l1teral-two")),
         "none": group(0, resource("unread.yaml", word="l1teral-five")),
+        "deep": group(1, group(0, resource("unread.yaml", word="l1teral-seven"))),
         "users": group(1, resource("AWS::IAM::User", LoginProfile={"Password": "l1teral-six"})),
         "direct": resource("inner.yaml", pw="l1teral-three"),
         "inline": resource("OS::Heat::Stack", template={"get_file": "inner.yaml"}, parameters={"pw": "l1teral-four"}),
@@ -164,8 +165,18 @@ def test_a_containers_key_for_temporary_urls_is_secret(calor):
     def container(key):
         return resource("OS::Swift::Container", **{"X-Container-Meta": {"Temp-URL-Key": key, "Team": "sh0wn"}})
 
-    calor.write("t.yaml", hot({"files": container("l1teral-one"), "many": group(1, container("l1teral-two"))}))
+    links = {"resources": ["OS::Swift::Container"], "resource_properties": container("l1teral-three")["properties"]}
+    resources = {"files": container("l1teral-one"), "many": group(1, container("l1teral-two"))}
+    calor.write("t.yaml", hot(resources | {"chain": resource("OS::Heat::ResourceChain", **links)}))
 
     for line in ("plan NAME -t t.yaml", "up NAME -t t.yaml -f json", "show NAME -f json", "template NAME -f json"):
         assert "l1teral" not in (text := calor(line).out) and "sh0wn" in text, line
     assert calor.is_settled()
+
+
+def test_a_definition_says_when_only_a_masked_value_changes(shell):
+    shell.write("t.yaml", hot({"web": group(1, nova_server(admin_pass="l1teral-one"))}))
+    shell("up s --sandbox -t t.yaml")
+    shell.write("t.yaml", hot({"web": group(1, nova_server(admin_pass="l1teral-two"))}))
+
+    assert "resource_def: differs only in a masked value\n" in shell("plan s --sandbox -t t.yaml").out

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 
 from calor.model import Record, State
@@ -57,6 +58,7 @@ class ShownProperties:
         # A nested stack's properties hold the definitions of what is inside it. A value there becomes secret only when
         # it reaches a secret property or a hidden parameter, so it is recognised by its key.
         self._keys = {name for each in catalog.values() for name in secret_names(each.properties)}
+        self._patterns = {prop.secret_entries for each in catalog.values() for prop in each.properties.values()} - {""}
         self._catalog, self._state = catalog, state
         self._keys.update(name for each in templates for name, given in each.parameters.items() if given.hidden)
         for stack in state.stacks.values():
@@ -67,6 +69,10 @@ class ShownProperties:
     ) -> Json:
         """`is_empty` says that a group has no members, so that their template may not have been read."""
         named = with_names(props, type.properties, ids) if type else props
+        # A record from an earlier release has these entries unmarked.
+        for name, prop in type.properties.items() if type else ():
+            if secret := secret_entries(named.get(name), prop):
+                named = named | {name: named[name] | secret}
         shown: Json = self._inside(named, is_empty) if is_nested else _without_templates(named)
         return shown
 
@@ -80,15 +86,14 @@ class ShownProperties:
         if not isinstance(value, dict):
             return value
         if isinstance(value.get("type"), str) and isinstance(value.get("properties"), dict):
-            value = value | {"properties": self._of_member(value["type"], value["properties"], is_empty)}
+            if is_empty and value["type"] not in self._catalog:  # Any parameter of that template may be hidden.
+                value = value | {"properties": {name: conceal(each) for name, each in value["properties"].items()}}
+            is_empty = True  # The member may itself be a group with no members.
         items = _without_templates(value).items()
-        return {key: conceal(item) if key in self._keys else self._inside(item, is_empty) for key, item in items}
+        return {key: conceal(item) if self._is_secret(key) else self._inside(item, is_empty) for key, item in items}
 
-    def _of_member(self, type: str, props: Json, is_empty: bool) -> Json:
-        if (found := self._catalog.get(type)) is None:  # It is a template, and any of its parameters may be hidden.
-            return {name: conceal(value) for name, value in props.items()} if is_empty else props
-        entries = {name: secret_entries(props.get(name), prop) for name, prop in found.properties.items()}
-        return props | {name: props[name] | secret for name, secret in entries.items() if secret}
+    def _is_secret(self, key: str) -> bool:
+        return key in self._keys or any(re.search(each, str(key)) for each in self._patterns)
 
 
 def _has_hidden_parameters(value: Value) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from calor.cli.terminal import Line, Styled, counted
 from calor.cli.views.properties import INLINE_COLUMNS, formatted, is_unknown, shortened
-from calor.template.values import MASK, Value
+from calor.template.values import MASK, Value, leaves
 
 _DIFF_LINES = 24
 _DIFF_COLUMNS = 110
@@ -16,6 +16,9 @@ _DIFF_COLUMNS = 110
 
 def difference_lines(indent: str, name: str, old: Value, new: Value, remark: Styled) -> Iterator[Line]:
     after: Line = ["  ", remark] if remark.text else []
+    if old == new != MASK and MASK in leaves(new):
+        yield [indent, f"{name}: differs only in a masked value", *after]
+        return
     is_comparable = old != new and not any(each in (None, MASK) or is_unknown(each) for each in (old, new))
     is_long = len(formatted(old) + formatted(new)) > INLINE_COLUMNS
     diff = _diff(_as_lines(old), _as_lines(new)) if is_comparable and is_long else []
