@@ -82,3 +82,20 @@ def test_only_the_drift_that_would_remain_is_listed(world, sandbox):
 
 def test_skipping_drift_and_repairing_it_exclude_each_other(shell):
     assert "--skip-drift" in shell("plan s --sandbox --existing --refresh --skip-drift", expect=2).err
+
+
+@pytest.mark.slow
+def test_an_external_object_that_is_gone_is_drift_that_no_refresh_repairs(calor, elsewhere):
+    calor.write("other.yaml", hot({"net": net()}))
+    [made] = elsewhere("up other -t other.yaml -f json").json["stack"]["resources"]
+    calor.write("t.yaml", hot({"theirs": {"type": "OS::Neutron::Net", "external_id": made["physical_id"]}}))
+    calor("up NAME -t t.yaml")
+    assert calor.is_settled()
+    elsewhere("down other --yes")
+
+    for line in ("plan NAME --existing", "plan NAME --existing --refresh", "drift NAME"):
+        text = calor(f"{line} --exit-code", expect=6).out
+        assert "gone  theirs" in text and "No changes" not in text and "To repair" not in text, line
+
+    calor.write("t.yaml", hot({"own": net()}))
+    assert calor("plan NAME -t t.yaml -f json").json["drift"] == []

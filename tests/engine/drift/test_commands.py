@@ -54,6 +54,7 @@ def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
         "address": "net",
         "type": "OS::Neutron::Net",
         "physical_id": ids["net"],
+        "external": False,
         "state": "changed",
         "reason": None,
         "properties": [

@@ -98,7 +98,8 @@ def test_what_has_no_record_to_go_by_is_named_as_not_compared(world, sandbox):
 
     report = stack.drift()
 
-    assert (report["checked"], report["resources"], report["not_compared"]) == (1, [], ["disk", "theirs"])
+    assert (report["checked"], report["resources"], report["not_compared"]) == (2, [], ["disk"])
+    assert report["existence_only"] == ["theirs"]
 
 
 def test_a_vpcs_own_router_must_have_a_gateway_only_if_calor_gave_it_one(world):

@@ -296,6 +296,7 @@ class DriftedResource(TypedDict):
     address: str
     type: str
     physical_id: str | None
+    external: bool
     state: Literal["changed", "gone", "broken", "unknown"]
     reason: str | None
     properties: list[DriftedProperty]

@@ -40,5 +40,5 @@ def tally(found: Sequence[Json]) -> str:
 
 
 def can_be_repaired(found: Sequence[Json]) -> bool:
-    is_absent = any(each["state"] in ("gone", "broken") for each in found)
+    is_absent = any(each["state"] in ("gone", "broken") and not each.get("external") for each in found)
     return is_absent or any(one["repairable"] for each in found for one in each["properties"])

@@ -58,9 +58,9 @@ async def compare(record: Record, type: ResourceType, around: ComparisonContext)
     )
     obj = ReadContext(draft, around)
     obj.asked = around.asked
-    answers: list[Value] = list(
-        await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
-    )
+    # The stack states nothing about an external object, except that it exists.
+    reads = (type.observe,) if record.origin.is_external else (type.observe, type.drift, type.mismatches)
+    answers: list[Value] = list(await asyncio.gather(*(read(obj) for read in reads), return_exceptions=True))
     if answers[0] is Health.GONE:
         return Comparison(Health.GONE)
     for error in answers:
@@ -71,6 +71,8 @@ async def compare(record: Record, type: ResourceType, around: ComparisonContext)
             return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
         if isinstance(error, BaseException):
             raise error
+    if record.origin.is_external:
+        return Comparison(Health.READY)
     props = record.spec.properties
     found = (without_ignored(type, each, props, record.spec.ignored) for each in answers[1:])
     return Comparison(answers[0], "", *(hide_secrets_like(props, each) for each in found))

@@ -6,6 +6,7 @@ from calor.template.values import Json
 from calor.types.contract import Health, ResourceType
 
 _ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
+_GONE_EXTERNAL = "it no longer exists, and the stack only names it: change its external_id, or remove it"
 
 
 def _has(type: ResourceType, method: str) -> bool:
@@ -17,8 +18,10 @@ def has_properties_compared(type: ResourceType) -> bool:
 
 
 def is_compared(record: Record, type: ResourceType | None) -> bool:
-    if type is None or record.origin.is_external or record.status == IN_PROGRESS or not is_settled(record):
+    if type is None or record.status == IN_PROGRESS or not is_settled(record):
         return False
+    if record.origin.is_external:
+        return _has(type, "observe")
     is_suspended = record.action in ("SUSPEND", "RESUME") and record.state != "RESUME_COMPLETE"
     return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or has_properties_compared(type))
 
@@ -30,11 +33,13 @@ def finding_of(record: Record, found: Comparison) -> Json | None:
     ]
     if found.health is None:
         state, reason = "unknown", found.reason
+    elif found.health is Health.GONE and record.origin.is_external:
+        state, reason = "gone", _GONE_EXTERNAL
     elif found.health in _ABSENT:
         state, reason = _ABSENT[found.health]
     elif properties:
         state, reason = "changed", ""
     else:
         return None
-    about = {"type": record.type, "physical_id": record.shown_id}
+    about = {"type": record.type, "physical_id": record.shown_id, "external": record.origin.is_external}
     return {**about, "state": state, "reason": reason or None, "properties": properties}

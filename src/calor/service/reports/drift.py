@@ -34,5 +34,9 @@ async def report(subject: Subject) -> Json:
             if (finding := finding_of(record, found))
         ],
         "not_compared": not_compared,
-        "existence_only": [address for address, (_, type) in compared.items() if not has_properties_compared(type)],
+        "existence_only": [
+            address
+            for address, (record, type) in compared.items()
+            if record.origin.is_external or not has_properties_compared(type)
+        ],
     }
