@@ -2,9 +2,12 @@
 
 import json
 import signal
+from contextlib import closing
 
 import pytest
 
+from calor.service.local.connection import Connection
+from calor.service.local.state_choice import StateChoice
 from tests.cli.test_clouds import auth
 from tests.server.serving import until
 from tests.shared_state.team import PASSPHRASE, REAL_SWIFT, on_every_store
@@ -322,3 +325,22 @@ def test_a_plan_finds_who_takes_a_changing_output_without_opening_the_other_stac
 
     assert output["taken_by"] == [{"stack": "taker", "parameter": "word"}]
     assert not [path for _, path, _ in team.sandbox.requests if "/stacks/other" in path]
+
+
+def test_a_command_learns_that_another_stack_has_given_an_object_up(team):
+    id = team.up(network(), flags="-f json").json["stack"]["outputs"]["id"]["value"]
+    with closing(Connection(team.new_home(), choice=StateChoice.of())) as running:
+        [root] = running.store.roots()
+        assert running.store.record_of(root.project_id, id)
+
+        team("down s --yes")
+        running.store.refresh()
+
+        assert running.store.record_of(root.project_id, id) is None
+
+
+@pytest.mark.parametrize(
+    "rest", ["h/db?user=me@corp", "h:/db", "u:pa?ss@h/db", "[::1]:5432,h/db", "/db?host=/run/pg", ""]
+)
+def test_urls_that_libpq_takes_are_accepted_and_shown_without_the_password(rest):
+    assert "pa?ss" not in StateChoice.of(f"postgresql://{rest}").label

@@ -133,6 +133,7 @@ def test_a_stack_whose_objects_are_all_lost_can_be_given_up(team):
     for name in team.raw("names", "stacks/"):
         team.raw("delete", name)
     team("list", expect=5)
+    assert team("state repair -f json", expect=5).json["damaged"]
 
     team("state restore s 0 --yes")
 
@@ -218,3 +219,29 @@ def test_nothing_is_sent_to_the_cloud_while_the_store_refuses_writes(team, monke
 
     team.up(more)
     assert team.names("networks") == ["extra", "lan"]
+
+
+def test_a_repair_keeps_the_objects_of_a_stack_that_is_itself_damaged(team):
+    team.up(network())
+    id = team("outputs s id").out.strip()
+    team.raw("put", newest(team, "/end"), b"")
+    for name in team.raw("names", "index/"):
+        team.raw("delete", name)
+
+    assert team("state repair -f json", expect=5).json["stacks"] == ["s"]
+
+    assert "calor state restore s 1" in team(f"import thief net={id} -t t.yaml --yes", expect=5).err
+    team("state restore s 1 --yes")
+    team(f"import thief net={id} -t t.yaml --yes", expect=3)
+
+
+def test_two_damaged_stacks_are_built_again_one_after_the_other(team):
+    for name in "ab":
+        team.up(network(name), name)
+    for end in (name for name in team.raw("names", "stacks/") if name.endswith("/end")):
+        team.raw("put", end, b"")
+
+    for name in "ab":
+        team(f"state restore {name} 1 --yes")
+
+    assert [each["name"] for each in team("list -f json").json] == ["a", "b"]

@@ -170,3 +170,16 @@ def test_a_move_of_several_stacks_goes_on_where_it_was_interrupted(team):
 
     assert [each["name"] for each in calor("list -f json --state", target).json] == ["a", "c"]
     assert calor("list -f json").json == []
+
+
+def test_a_stack_can_be_moved_again_after_its_copy_was_abandoned(team):
+    before = create(team.shell, "--state local")
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(moving, "remove", lambda *_: open("/"))  # noqa: SIM115
+        team.shell("state move s --from local --to", team.url, expect=5)
+    team.shell("state move s --from local --cancel --yes")
+    team.shell("down s --abandon --yes")
+
+    team.shell("state move s --from local --to", team.url)
+
+    assert seen(team.shell, "") == before

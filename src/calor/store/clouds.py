@@ -47,6 +47,10 @@ class Editor:
     def merge(self, old_id: str, into: KnownCloud, label: str | None = None) -> None:
         """Join two known clouds that have turned out to be the same, and move the old one's stacks."""
         self.move_stacks(old_id, into.id, into.project_id, label)
+        self.absorb(old_id, into)
+
+    def absorb(self, old_id: str, into: KnownCloud) -> None:
+        """Like `merge`, for a cloud that has no live stacks."""
         if old := self.clouds.pop(old_id, None):
             into.differs_from = sorted({*into.differs_from, *old.differs_from} - {old_id, into.id})
         for each in self.clouds.values():

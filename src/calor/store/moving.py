@@ -81,7 +81,8 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
     digests = {id: target.digests.of_server(server) for id, server in servers.items()}
     key = {"key": source.digests.key_of(root.id).hex(), "move": move.id}
     once = target.get(target.stacks, root.id)
-    has_left = once and once.deleted_at and move_of(target, root.id)
+    # The stack was here before, and was moved away or abandoned. The sweeper must have no work left in it.
+    has_left = once and once.deleted_at and once.project_id == root.project_id and not target.roots_to_sweep(root.id)
 
     def moved(found: Row) -> Row:
         row = {name: value for name, value in found.items() if name != "sequence"}

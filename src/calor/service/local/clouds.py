@@ -198,7 +198,7 @@ class CurrentCloud(Struct, frozen=True):
 
         def join(editor: Editor) -> None:
             known = editor.clouds[cloud_id]
-            editor.merge(self.id, known)
+            editor.absorb(self.id, known)
             known.region = self.region
             known.addresses = self.addresses.replacing(known.addresses) if known.addresses else self.addresses
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
-from calor.engine.ownership import Owners
+from calor.engine.ownership import Owners, is_object
 from calor.model import State
 from calor.service.local.connection import Connection
 from calor.service.local.leases import StackLease
@@ -16,7 +16,6 @@ from calor.store.shared.index import Place
 from calor.store.shared.rows import Rows, live_root, of_table
 from calor.store.shared.store import SharedStore
 from calor.template.values import Json
-from calor.types.contract import Failure
 
 
 class EarlierStates:
@@ -58,21 +57,23 @@ class EarlierStates:
                 "forgotten": [each for key, each in now.items() if key not in then],
                 "regained": [] if held.damage else [each for key, each in then.items() if key not in now],
             }
-            store.show_instead(earlier)
-            if root:
-                self._require_unowned(store.load(root["id"]))
+            # Building a damaged state again, from its own entries, gives it nothing that it did not have.
+            if root and not (held.damage and number == self.listed()[0]["number"]):
+                store.show_instead(earlier)
+                self._require_unowned(store.load(root["id"]), {id for _, id in then.keys() - now.keys()})
             confirm(effect)
             store.wait(held.start_from(earlier))
             return effect
 
-    def _require_unowned(self, state: State) -> None:
-        owners = Owners(self._connection.installation, State(state.root))
-        # Two of the stack's own records may have one object, which is no conflict with another stack.
-        for record in {(each.implementation, each.physical_id): each for each in state.records.values()}.values():
-            try:
-                self._connection.runner.run(owners.require_unowned(record))
-            except Failure as error:
-                raise Conflict(f"That state gives `{record.name}` an object, but {error}.") from None
+    def _require_unowned(self, state: State, regained: set[str]) -> None:
+        installation = self._connection.installation
+        owners = Owners(installation, state)
+        for record in (each for each in state.records.values() if each.physical_id in regained and is_object(each)):
+            found = installation.catalog.get(record.implementation)
+            if found and found.service and found.referenced_by != "name":  # A name may have been used again.
+                holder = self._connection.runner.run(owners.holder_of([record.physical_id or ""]))
+                if holder and holder.record:
+                    raise Conflict(f"The object of `{record.name}` is now {holder}. Forget it there first.")
 
 
 def _objects(rows: Rows) -> dict[tuple[str, str], Json]:

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 FORMS = "swift://CONTAINER, s3://BUCKET/PREFIX or postgresql://HOST/DATABASE"
 _OPTIONS = {"swift": ("cloud",), "s3": ("endpoint", "region")}
-_HOST = r"(\[[^\]@]*\]|[^@/?:,]*)(:\d+)?"
-_POSTGRES = re.compile(rf"([^@/?]*@)?(?P<place>{_HOST}(,{_HOST})*(/[^@?]*)?)(\?[^@]*)?")
+_HOST = r"(\[[^\]@]*\]|[^@/?:,]*)(:\d*)?"
+_POSTGRES = re.compile(rf"([^@/]*@)?(?P<place>{_HOST}(,{_HOST})*(?P<path>/[^@?]*)?)(\?(?(path).*|[^@]*))?")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class StateUrl:
         if is_url and kind in ("postgres", "postgresql"):
             # libpq would take part of an unescaped password for the host or the port, and quote it in its error.
             if not (found := _POSTGRES.fullmatch(rest)):
-                raise ValueError("In PostgreSQL's URL, write a password's @, / and ? as %40, %2F and %3F")
+                raise ValueError(
+                    "In PostgreSQL's URL, write any @ or / of a user, a password or a database as %40 or %2F"
+                )
             return cls("postgresql", f"postgresql://{found['place']}", url=url)
         if not (is_url and kind in _OPTIONS):
             raise ValueError(f"A state's URL is one of {FORMS}")

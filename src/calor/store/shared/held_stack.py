@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import hashlib
 from collections import deque
 
@@ -57,7 +56,8 @@ class HeldStack:
         self._state.forget_copies()
         if not stored.parts:
             await self._state.require_absent(self.place)
-        self.rows = stack_rows.without_deleted_stacks(stack_rows.from_parts(stored.parts, self._state.label))
+        rows = stack_rows.from_parts(stored.parts, self._state.label)
+        self.rows = stack_rows.without_deleted_stacks(rows, self._state.sealer.seal({}))
         self._indexed, self._may_be_open = (
             all_terms(self.rows, self._state.sealer),
             stored.quiet_s is not None or stack_rows.is_unfinished(self.rows),
@@ -103,13 +103,15 @@ class HeldStack:
         holding, whole = self._holding, None
         async with self._committing:
             if not (holding.failure or self.damage):
-                with contextlib.suppress(StoreError, Overtaken):  # The next holder makes up for what is left out.
+                try:
                     await holding.require_held()
                     await self._note_strays()
                     if holding.count:
                         await self._close_entry()
                         await self._move_old_bodies_out()
                         whole = stack_rows.as_whole(self.rows)
+                except (StoreError, Overtaken) as error:  # The next holder makes up for what is left out.
+                    holding.failure = error
             root = stack_rows.live_root(self.rows)
             outcome = f"{root['action']}_{root['status']}" if root else "NO_STACK"
             await holding.release(whole, outcome if whole else "")

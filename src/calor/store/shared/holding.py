@@ -94,20 +94,21 @@ class Holding:
         self._lease.base = stored.epoch
         return stored
 
-    async def require_newest(self) -> None:
-        if await self.log.is_closed(self.epoch + 1):
+    async def require_newest(self, log: Log | None = None) -> None:
+        if await (log or self.log).is_closed(self.epoch + 1):
             self.failure = Overtaken()
             raise self.failure
 
     async def _keep_renewing(self) -> None:
+        log = Log(self.log.objects.for_renewals, self.log.envelope, self.log.prefix)
         while not isinstance(self.failure, Overtaken):
             await asyncio.sleep(self._lease.length_s / _RENEWALS)
             async with self._renewing:
                 with contextlib.suppress(StoreError, Overtaken, TimeoutError):
                     async with asyncio.timeout(max(self._lease.length_s / 3, 5)):
                         began = self._now()
-                        await self.require_newest()
-                        await self.log.put(self.log.name(self.epoch, "lease"), self._lease)
+                        await self.require_newest(log)
+                        await log.put(log.name(self.epoch, "lease"), self._lease)
                         self._renewed_at = began
 
     async def require_held(self) -> None:

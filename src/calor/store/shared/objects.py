@@ -6,7 +6,7 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from calor.store.sealing import StoreError
 
 T = TypeVar("T")
 REQUESTS_AT_ONCE = 12
+_FOR_RENEWALS = 2
 _PATIENCE_S = 15
 _SILENCE_S = (20, 120)  # for a first try, and for a later one, which a large object may need
 
@@ -58,9 +59,16 @@ def age_in(headers: Mapping[str, str]) -> float:
 class Objects:
     """An `ObjectStore` whose failed requests are repeated. `label` names it in messages."""
 
-    def __init__(self, store: ObjectStore, label: str, runtime: Runtime) -> None:
+    def __init__(
+        self, store: ObjectStore, label: str, runtime: Runtime, at_once: int = REQUESTS_AT_ONCE - _FOR_RENEWALS
+    ) -> None:
         self._store, self.label, self.runtime = store, label, runtime
-        self._slots = asyncio.Semaphore(REQUESTS_AT_ONCE)
+        self._slots = asyncio.Semaphore(at_once)
+
+    @cached_property
+    def for_renewals(self) -> Objects:
+        """The same store with a queue of its own, so that reading many stacks does not cost a lease."""
+        return Objects(self._store, self.label, self.runtime, _FOR_RENEWALS)
 
     async def _patiently(self, request: Callable[[], Awaitable[T]]) -> T:
         deadline = None

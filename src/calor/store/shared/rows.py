@@ -9,6 +9,8 @@ from calor.store.mapper import Row
 from calor.store.shared.keys import newer_calor
 from calor.store.tables import SCHEMA_REVISION
 
+_DELETED_KEPT = 100
+
 Rows = dict[str, dict[str, Row]]
 # For each row that changed: the columns that did, or None if it was deleted.
 Changes = dict[str, dict[str, Row | None]]
@@ -82,14 +84,21 @@ def is_unfinished(rows: Rows) -> bool:
     return not all(each["is_done"] for each in of_table(rows, "operations"))
 
 
-def without_deleted_stacks(rows: Rows) -> Rows:
-    """Leave out the history of this name's earlier stacks, unless they retained objects or may yet produce strays.
+def without_deleted_stacks(rows: Rows, empty_body: bytes) -> Rows:
+    """Leave out this name's earlier stacks, unless they retained objects or may yet produce strays.
 
-    Their own rows stay, so that a saved plan can be told that its stack has been deleted or moved.
+    The newest keep a bare row, so that a saved plan can be told that its stack has been deleted or moved.
     """
     needed = {each["root_id"] for table in ("retained", "intents") for each in of_table(rows, table)}
-    gone = {each["id"] for each in roots(rows) if each["deleted_at"] is not None} - needed
-    return {
-        table: {id: row for id, row in stored.items() if table == "keys" or root_id_of(row) not in gone or is_root(row)}
+    deleted = [each for each in roots(rows) if each["deleted_at"] is not None and each["id"] not in needed]
+    newest = sorted(deleted, key=lambda each: each["deleted_at"])[-_DELETED_KEPT:]
+    bare, gone = {each["id"]: each | {"body": empty_body} for each in newest}, {each["id"] for each in deleted}
+    kept = {
+        table: {
+            id: row
+            for id, row in stored.items()
+            if (root := root_id_of(row)) not in gone or (table == "keys" and root in bare)
+        }
         for table, stored in rows.items()
     }
+    return kept | {"stacks": bare | kept["stacks"]} if bare else kept

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import hmac
 import math
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 
 import msgspec
@@ -15,7 +15,7 @@ from calor.store.shared import probe
 from calor.store.shared.documents import Document
 from calor.store.shared.envelope import Damaged, Envelope
 from calor.store.shared.holding import holder_at
-from calor.store.shared.index import Entry, Index, Place
+from calor.store.shared.index import Entry, Index, Place, terms_in
 from calor.store.shared.keys import HEADER, Header
 from calor.store.shared.log import Log
 from calor.store.shared.objects import Objects
@@ -40,6 +40,7 @@ class Copy(msgspec.Struct, frozen=True):
     rows: Rows
     holder: Json | None
     read_at: float
+    terms: Set[bytes] = frozenset()
 
 
 class SharedState:
@@ -130,7 +131,8 @@ class SharedState:
         log = self.log(place.prefix)
         with advising(place):
             stored = await log.read(tip := await log.tip())
-        return Copy(place, from_parts(stored.parts, self.label), holder_at(tip), 0)
+        rows = from_parts(stored.parts, self.label)
+        return Copy(place, rows, holder_at(tip), 0, terms_in(rows))
 
     async def search(self, is_wanted: Callable[[Entry], bool]) -> list[Copy]:
         found = await self.copies(each.place for each in (await self.index()).values() if is_wanted(each))

@@ -41,7 +41,7 @@ class Wait(Protocol):
 
 class SharedStore(Store):
     is_shared = True
-    gather_s = 3  # Each commit costs two requests, and no other process waits for these.
+    gather_s = 3  # Each commit costs two requests, so progress alone is stored less often.
 
     def __init__(self, state: SharedState, wait: Wait) -> None:
         super().__init__(cache.open_cache(), state.sealer)
@@ -175,11 +175,15 @@ class SharedStore(Store):
                 if is_loaded or copy.place == self._held_place:
                     continue
                 ids = {stack_rows.root_id_of(each) for each in stack_rows.of_table(copy.rows, "stacks")}
-                # A stack that two clones of a cloud adopted has one id in both, and the cache has room for one.
-                if any(self._place_of.get(id, copy.place) != copy.place for id in ids):
+                # One id can be in two clouds, after a move or in a clone. The cache keeps the one that is live.
+                rivals = {self._place_of.get(id, copy.place) for id in ids} - {copy.place}
+                if any(each == self._held_place or stack_rows.live_root(self._loaded[each][0].rows) for each in rivals):
                     continue
-                if old:
-                    cache.remove_stacks(connection, [id for id, at in self._place_of.items() if at == copy.place])
+                for place in {copy.place, *rivals} & self._loaded.keys():
+                    gone = [id for id, at in self._place_of.items() if at == place]
+                    cache.remove_stacks(connection, gone)
+                    self._place_of = {id: at for id, at in self._place_of.items() if at != place}
+                    del self._loaded[place]
                 is_whole = with_history or had_history
                 cache.add_rows(
                     connection, copy.rows, (each for each in cache.OF_STACKS if is_whole or each not in _HISTORY)
@@ -195,6 +199,10 @@ class SharedStore(Store):
         terms = None if values is None else terms_for(values)
         if terms is None or terms:
             self._search(lambda each: cloud_id in (None, each.place.cloud_id) and (not terms or each.may_have(terms)))
+            # The index no longer leads to a stack that has given an object up, but the cache's copy may still have it.
+            loaded = [copy for copy, _ in list(self._loaded.values()) if copy.place != self._held_place]
+            if matching := [each.place for each in loaded if not (terms and terms.isdisjoint(each.terms))]:
+                self._add(self.wait(self.state.copies(matching)), with_history=False)
 
     def roots(self, **equal: str) -> list[Stack]:
         cloud_id = equal.get("cloud_id")
@@ -270,11 +278,13 @@ class SharedStore(Store):
         self.wait(self.held.mark_open())
         turn = self.wait(take_turn(self.state.log("imports/"), self.state.lease_s))
         try:
+            self.wait(turn.read())
+            self.wait(turn.append(True))  # Only a log that stores something deletes its old epochs.
             self.refresh()
             self.include(root.cloud_id, operation.takes_over)
             yield
         finally:
-            self.wait(turn.release())
+            self.wait(turn.release(True))
 
 
 def _with_clouds(settings: Settings, before: dict[str, bytes], after: dict[str, bytes]) -> Settings:
