@@ -108,14 +108,29 @@ def hide_secrets_like(recorded: Json, found: Json) -> Json:
             return {key: hidden(like.get(key), item) for key, item in value.items()}
         return conceal(value) if has_secret(like) else map_leaves(value, unless_copied)
 
-    # A BY_HAND key may not match any recorded property, as when an AWS type reports under an OpenStack name. Its
-    # entries are then treated as secret if any recorded property is.
+    def hidden_entries(name: str, value: Value) -> Value:
+        if name in recorded:
+            return hidden([recorded[name]], value)
+        # The entries match no recorded property, as when an AWS type reports under an OpenStack name. So any secret
+        # hides them all, except that one in a map, such as a container's key, hides only those that name its key.
+        maps = [each for each in recorded.values() if isinstance(each, dict)]
+        keys = {_folded(key) for each in maps for key, item in each.items() if has_secret(item)}
+        if _folded(name) in keys or has_secret([each for each in recorded.values() if not isinstance(each, dict)]):
+            return conceal(value)
+        return map_leaves(
+            value, lambda leaf: conceal(leaf) if any(key in _folded(leaf) for key in keys) else unless_copied(leaf)
+        )
+
     return {
-        name: hidden([recorded.get(name.removesuffix(BY_HAND), recorded)], value)
+        name: hidden_entries(name.removesuffix(BY_HAND), value)
         if name.endswith(BY_HAND)
         else hidden(recorded.get(name), value)
         for name, value in found.items()
     }
+
+
+def _folded(text: Value) -> str:
+    return str(text).casefold().replace("_", "-")
 
 
 def hide_secrets(obj: Instance, found: Json) -> Json:
