@@ -8,7 +8,8 @@ PASSWORD = "c0rrect-horse"
 
 
 def server(**more):
-    return resource("OS::Nova::Server", **{"image": "cirros", "flavor": "m1.tiny", "user_data_format": "RAW"} | more)
+    usual = {"image": "cirros", "flavor": "m1.tiny", "user_data_format": "RAW", "networks": [{"network": "private"}]}
+    return resource("OS::Nova::Server", **usual | more)
 
 
 def configured():
