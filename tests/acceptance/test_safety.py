@@ -123,8 +123,13 @@ def test_protection_that_was_accepted_binds_an_update_that_was_still_being_plann
     slow = threading.Thread(target=drop_the_volume)
     slow.start()
     time.sleep(0.05)
-    cloud.call("PATCH", stack.path, {"tags": "calor:protect"})
-    came_first = not answered
+    try:
+        cloud.call("PATCH", stack.path, {"tags": "calor:protect"})
+        came_first = not answered
+    except Refused as refusal:
+        # The update won the race and is about to delete the volume, so calor cannot promise to protect it.
+        assert "would delete `data`" in str(refusal)
+        came_first = False
     slow.join()
     stack.settled("UPDATE")
     survived = has_volume(cloud, id)
