@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from calor import __version__
-from calor.api.routes import NATIVE_PREFIX
+from calor.api.route import NATIVE_PREFIX
 from tests.api.served import until
 from tests.internals import ALL_ROUTES
 from tests.world import hot, resource

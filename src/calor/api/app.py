@@ -28,7 +28,8 @@ from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
 from calor.api.guests.dispatch import GuestGate
 from calor.api.heat.bodies import SIGNAL
-from calor.api.routes import ALL_ROUTES, NATIVE_PREFIX, Route
+from calor.api.route import NATIVE_PREFIX, Route
+from calor.api.routes import ALL_ROUTES
 from calor.api.throttle import Throttle
 from calor.service import versions
 from calor.service.guests import Guests

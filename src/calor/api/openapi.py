@@ -10,7 +10,8 @@ import msgspec
 from calor import __version__
 from calor.api.heat.replies import Notice
 from calor.api.native.replies import Diagnostic
-from calor.api.routes import ALL_ROUTES, Route
+from calor.api.route import Route
+from calor.api.routes import ALL_ROUTES
 from calor.template.values import Json
 
 _TEXT = {"type": "string"}

@@ -2,40 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from calor.api.access import Role
-from calor.api.bodies import Body
-from calor.api.call import ApiCall
 from calor.api.heat import about, bodies, changes, events, replies, resources, software, stacks
 from calor.api.native import bodies as native_bodies
+from calor.api.native import editing, following, inspecting, reports
 from calor.api.native import replies as native_replies
-from calor.api.native import reports
 from calor.api.native import stacks as native
-from calor.template.values import Json, Value
+from calor.api.route import NATIVE_PREFIX, Route
+from calor.template.values import Json
 
 READER, MEMBER, ADMIN = Role.READER, Role.MEMBER, Role.ADMIN
-PREFIX = "/v1/{tenant_id}"
-NATIVE_PREFIX = "/calor" + PREFIX
-
-
-@dataclass(frozen=True)
-class Route:
-    method: str
-    path: str  # after the prefix
-    # A handler that is not async runs in a thread. It returns a whole response, or a body to send with `status`.
-    handler: Callable[[ApiCall], Value]
-    role: Role
-    summary: str
-    body: Body | None = None
-    _: KW_ONLY
-    status: int = 200
-    reply: Any = None  # the type of the reply's body, for the OpenAPI document
-    query: Mapping[str, str] = field(default_factory=dict)  # name: JSON type
-    prefix: str = PREFIX
 
 
 def _typed(kind: str, *names: str) -> dict[str, str]:
@@ -189,6 +169,7 @@ NATIVE_ROUTES = (
     _report("timeline", "Time the steps of an operation", native_replies.Timeline, query={"operation": "string"}),
     _native("GET", STACK + "/progress", native.progress, READER, "Follow a change",
             query=_typed("string", "marker", "operation"), reply=native_replies.Progress),
+    *editing.ROUTES, *following.ROUTES, *inspecting.ROUTES,
 )
 ALL_ROUTES = (*ROUTES, *NATIVE_ROUTES)
 # fmt: on

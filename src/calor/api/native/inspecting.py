@@ -1,0 +1,5 @@
+"""Routes that describe one resource."""
+
+from calor.api.route import Route
+
+ROUTES: tuple[Route, ...] = ()
