@@ -2,61 +2,25 @@
 
 from __future__ import annotations
 
-import json
-
 import msgspec
 from starlette.responses import Response
 
 from calor.api.call import ApiCall
 from calor.api.heat import wire
-from calor.api.native.bodies import TAKEOVER
+from calor.api.native.requests import layers_of, request_of, template_of
 from calor.changes import saved_plans
 from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
-from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
+from calor.changes.request import ChangeRequest, Deletion, Waivers
 from calor.model import IN_PROGRESS, RuleSet, Stack, format_address
 from calor.service import views
 from calor.service.checking import check_online
 from calor.service.queries import outputs_of
 from calor.store.queries import Page, StackFilter, events_after, list_stacks, stack_by_id, stack_by_name
-from calor.template.bundle import Bundle, Program, SourceDocument
+from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import did_you_mean
 from calor.template.values import Json
-
-# The fields of a request that go into `CreateOrUpdate` as they are.
-_SETTINGS = (
-    "existing",
-    "cleared",
-    "tags",
-    "timeout_mins",
-    "rollback",
-    "converge",
-    "revision",
-    "imports",
-    "forgets",
-    "replaces",
-    "only",
-    "saved",
-)
-
-
-def _template(given: Json) -> SourceDocument:
-    return SourceDocument(given["name"], given["content"])
-
-
-def _layers(given: Json) -> tuple[SourceDocument, ...]:
-    return tuple(
-        SourceDocument(each["name"], each["content"], each.get("kind", "document")) for each in given.get("layers", ())
-    )
-
-
-def _request(given: Json, waivers: Waivers, policies: list[RuleSet]) -> CreateOrUpdate:
-    settings = {key: given[key] for key in _SETTINGS if key in given}
-    adopt = None if given.get("adopt") is None else TAKEOVER.parse(json.dumps(given["adopt"]).encode())
-    template = _template(given["template"]) if given.get("template") else None
-    settings |= {"adopt": adopt, "waivers": waivers, "policies": policies, "drift": given.get("drift", "always")}
-    return CreateOrUpdate(template, given.get("files"), _layers(given), **settings)
 
 
 def _roots(call: ApiCall) -> list[Stack]:
@@ -88,11 +52,11 @@ async def _change_request(call: ApiCall) -> ChangeRequest:
     ]
     if given is None:
         return ChangeRequest(name, Deletion(body.get("abandon", False), waivers, body.get("force", False), policies))
-    return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers, policies)))
+    return ChangeRequest(name, await call.blocking(lambda: request_of(given, waivers, policies)))
 
 
 async def check(call: ApiCall) -> Json:
-    bundle = Bundle(_template(call.body["template"]), call.body.get("files", {}), _layers(call.body))
+    bundle = Bundle(template_of(call.body["template"]), call.body.get("files", {}), layers_of(call.body))
     program = await call.blocking(lambda: Program(bundle, call.installation.limits))
     found = await check_online(program, call.installation.catalog, call.caller.cloud)
     return {"diagnostics": [each.to_json() for each in found.diagnostics]}
