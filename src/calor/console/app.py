@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Callable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated, TypedDict
 
 from msgspec import Meta
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import RedirectResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from xstatic.pkg import d3, dagre
 
 from calor import __version__
 from calor.api.access import Role, holds
@@ -24,7 +21,7 @@ from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
 from calor.api.identity import Identity
 from calor.cloud.errors import CloudError, Unavailable
-from calor.console import guards
+from calor.console import assets, guards
 from calor.console.keystone import Keystone
 from calor.console.sessions import Session, Sessions
 from calor.service import versions
@@ -32,12 +29,6 @@ from calor.store.sealing import Sealer
 
 log = logging.getLogger("calor.console")
 PREFIX = "/console"
-_STATIC = Path(__file__).with_name("static")
-_FILES = {
-    "/": _STATIC / "index.html",
-    "/libraries/d3.js": Path(d3.BASE_DIR, "d3.js"),
-    "/libraries/dagre.js": Path(dagre.BASE_DIR, "dagre.min.js"),
-}
 _MOST_BYTES = 32 * 1024
 _ENDED = "Your session has ended. Log in again."
 _Text = Annotated[str, Meta(min_length=1, max_length=4096)]
@@ -55,19 +46,6 @@ class _ProjectSwitch(TypedDict):
 
 
 _LOGIN, _SWITCH = Body(_Login), Body(_ProjectSwitch)
-
-
-def _file(path: Path) -> Callable[[Request], Awaitable[Response]]:
-    files = StaticFiles(directory=path.parent)
-
-    async def serve(request: Request) -> Response:
-        return await files.get_response(path.name, request.scope)
-
-    return serve
-
-
-async def _to_folder(request: Request) -> Response:
-    return RedirectResponse("console/")  # Relative, as is every address in the pages, so that any prefix works.
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
@@ -102,11 +80,9 @@ class Console:
         self._sessions = Sessions(sealer, identity.runtime.now, public_url.lower().startswith("https:"))
         by_method = {"GET": self._show, "POST": self._log_in, "PUT": self._switch, "DELETE": self._log_out}
         routes = [
-            Route(PREFIX, _to_folder),
-            *(Route(PREFIX + path, _file(file)) for path, file in _FILES.items()),
             *(Route(f"{PREFIX}/session", handler, methods=[method]) for method, handler in by_method.items()),
             Route(PREFIX + "/api/{project_id}/{rest:path}", _Relay(api, self._session_of)),
-            Mount(f"{PREFIX}/static", StaticFiles(directory=_STATIC)),
+            *assets.routes(PREFIX),
         ]
         foreseen = (Fault, CloudError, Unavailable, ClientDisconnect)
         self._app = Starlette(routes=routes, exception_handlers=dict.fromkeys(foreseen, _refusal))
@@ -120,10 +96,9 @@ class Console:
 
         async def guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                caching = "no-store" if is_private else "no-cache"
-                MutableHeaders(scope=message).update(
-                    {**guards.HEADERS, "Cache-Control": caching, versions.HEADER: __version__}
-                )
+                headers = MutableHeaders(scope=message)
+                caching = "no-store" if is_private else headers.get("Cache-Control", "no-cache")
+                headers.update({**guards.HEADERS, "Cache-Control": caching, versions.HEADER: __version__})
             await send(message)
 
         return await self._app(scope, receive, guarded)
