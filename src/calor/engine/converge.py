@@ -332,7 +332,8 @@ class Convergence:
         timer = None
         if acts and expansion.timeout_mins:
             stack.timeout_mins = expansion.timeout_mins
-            left_s = record.progress.started_at + 60 * expansion.timeout_mins - run.runtime.now()
+            run.waits.deadlines[stack.id] = record.progress.started_at + 60 * expansion.timeout_mins
+            left_s = run.waits.deadlines[stack.id] - run.runtime.now()
             timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, StopReason.TIMEOUT)
 
         async def publish_without(names: Collection[str]) -> None:
@@ -352,6 +353,7 @@ class Convergence:
         finally:
             if timer:
                 timer.cancel()
+                del run.waits.deadlines[stack.id]
         members = (each for each in run.state.within(stack.id) if each.id not in run.plan.untouched)
         await publish_without({each.name for each in members} - outcome.scope.nodes.keys())
         if not stays_behind:

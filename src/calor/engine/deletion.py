@@ -39,7 +39,7 @@ def begin(run: Run, record: Record, action: ActionName, same_target: bool = True
     if cut_short and same_target and record.status == IN_PROGRESS and run.context.options.cancelled:
         return  # To the user, this step has never stopped.
     if not (cut_short and same_target):
-        record.notes.scratch, record.progress.started_at = {}, run.runtime.now()
+        record.notes.scratch, record.progress.started_at, record.progress.wait = {}, run.runtime.now(), None
         if action not in ("DELETE", "CHECK"):
             record.progress.quiet_until = max(record.progress.quiet_until, record.progress.in_doubt_until)
     run.mark(record, action, IN_PROGRESS)
@@ -239,12 +239,13 @@ def abort_unfinished(run: Run, only_nested: bool = False, within: Record | None 
     timed_out = run.control.halt is StopReason.TIMEOUT
     records = [within, *run.state.beneath(within)] if within else list(run.state.records.values())
     held = {each.physical_id for each in records if each.is_nested}
+    if not within:
+        run.waits.end_all()
     for record in records:
         if record.status == IN_PROGRESS and (record.is_nested or not only_nested):
-            action, waited = record.action, run.waits.get(record.id)
-            run.mark(
-                record, action, FAILED, reasons.timed_out(action, waited) if timed_out else reasons.aborted(action)
-            )
+            action, wait = record.action, record.progress.wait
+            late = reasons.timed_out(action, run.last_waits.get(record.id), wait["what"] if wait else None)
+            run.mark(record, action, FAILED, late if timed_out else reasons.aborted(action))
             # The next operation simply resumes a step that was interrupted. A timeout may mean that the object is
             # broken, so it does not count as an interruption, and the object's health is checked first.
             record.progress.was_interrupted = not timed_out

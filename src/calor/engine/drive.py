@@ -115,6 +115,7 @@ async def drive(
         kind = NestedRun if context.options.target else Run
         run = kind(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
         note_unanswered_requests(run)
+        run.waits.take_over()
         try:
             with cloud.gated(gate.closed):
                 if operation.is_done:
@@ -173,8 +174,8 @@ def _why_stopped(run: Run) -> Reason:
     action = run.operation.action
     if run.control.halt is not StopReason.TIMEOUT:
         return reasons.stack_cancelled(action)
-    busy = [each for each in run.state.records.values() if each.status == IN_PROGRESS and each.id in run.waits]
-    waits = [(format_address(run.state.address(each)), run.waits[each.id]) for each in busy[:3]]
+    busy = [each for each in run.state.records.values() if each.status == IN_PROGRESS and each.id in run.last_waits]
+    waits = [(format_address(run.state.address(each)), run.last_waits[each.id]) for each in busy[:3]]
     return reasons.stack_timed_out(action, waits)
 
 
@@ -195,9 +196,10 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     # The parent's outputs may read the nested stack, so they are stored too.
     is_nested_change = isinstance(run, NestedRun) and operation.action not in STACK_ACTIONS
     if (run.scopes or is_nested_change) and not is_cancelled:
-        if reason or is_nested_change or run.plan.skipped:
-            await reopen_scopes(run)
-        await store_outputs(run, keeps_last=operation.action != "DELETE")
+        with run.waits.delay("outputs"):
+            if reason or is_nested_change or run.plan.skipped:
+                await reopen_scopes(run)
+            await store_outputs(run, keeps_last=operation.action != "DELETE")
     if reason and rolls_back:
         await _start_rollback(run, reason)
         return
@@ -235,8 +237,9 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         if isinstance(run, NestedRun):
             return await visit_nested(run, run.holder, operation.action)
         return await run_stack_action(run, root)
-    await sweep(run.installation, run.cloud, root.id, root.cloud_id)
-    planned = planned or await _plan(run)
+    with run.waits.delay("planning"):
+        await sweep(run.installation, run.cloud, root.id, root.cloud_id)
+        planned = planned or await _plan(run)
     run.plan = planned.plan
     # Store the request's deletion policies and protection on the records. The previous operation may have gone on
     # creating objects after this one was accepted, and those need them too.
@@ -249,7 +252,8 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         raise TemplateError(run.plan.errors)
     _require_consent(run)
     if operation.progress.needs_preflight:
-        await preflight(run)
+        with run.waits.delay("planning"):
+            await preflight(run)
         operation.progress.needs_preflight, operation.progress.waits_for = False, []
         run.journal.save(operation)
     if context.selected.is_limited:
@@ -263,8 +267,11 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.abandon:
         # Delete snapshots first, since a volume that has snapshots cannot be deleted.
-        for snapshot in list(run.snapshots):
-            await delete_snapshot(run, snapshot)
+        with run.waits.delay("snapshots"):
+            began = run.runtime.now()
+            for snapshot in list(run.snapshots):
+                run.waits.of_stack("snapshots", "the cloud to delete its snapshots", began)
+                await delete_snapshot(run, snapshot)
     run.is_cleaning = True
     return await clean_up(run, root)
 

@@ -27,6 +27,7 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
         run.journal.save(run.operation)
         _announce(run, stack, name, reasons.hook_reached(hook))
     while not cleared[key]:
+        run.waits.reach_hook(stack, name, _type_of(run, stack, name), hook)
         run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
         await run.control.pause(3600, listens=True)
 
@@ -45,7 +46,12 @@ def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
     if is_waiting(run.operation, stack.id, name, hook):
         run.operation.progress.hooks[hook_key(stack.id, name, hook)] = True
         run.journal.save(run.operation)
+        run.waits.leave_hook(stack, name, hook)
         _announce(run, stack, name, reasons.hook_cleared(hook))
+
+
+def _type_of(run: Run, stack: Stack, name: str) -> str:
+    return next((each.type for each in run.state.copies(stack.id, name)), None) or stack.declared[name]["type"]
 
 
 def _announce(run: Run, stack: Stack, name: str, reason: Reason) -> None:

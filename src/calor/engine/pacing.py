@@ -25,8 +25,11 @@ async def paced(
         if pause_s and _BATCH in notes and (_PAUSE_ENDS in notes or begun.isdisjoint(batch)):
             notes.setdefault(_PAUSE_ENDS, run.runtime.now() + pause_s)
             run.journal.save(group)
-            run.control.waiting(run.state.address(group), f"the pause before batch {number} of {len(batches)}")
-            await run.control.pause(max(notes[_PAUSE_ENDS] - run.runtime.now(), 0))
+            batch_number = f"batch {number} of {len(batches)}"
+            run.control.waiting(run.state.address(group), f"the pause before {batch_number}")
+            what = f"the end of a {pause_s:g} s pause before {batch_number}"
+            with run.waits.pause(group, what, notes[_PAUSE_ENDS] - pause_s):
+                await run.control.pause(max(notes[_PAUSE_ENDS] - run.runtime.now(), 0))
         begun, notes[_BATCH] = set(), list(batch)
         notes.pop(_PAUSE_ENDS, None)
         run.journal.save(group)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from calor.cloud.errors import CloudError, Misrouted
 from calor.engine.control import Control, Stopped
+from calor.engine.waits import Waits
 from calor.model import Operation
 from calor.types.contract import Wait
 
@@ -48,6 +49,7 @@ class Retries:
     # False for work between operations, which has no time-out to end a wait.
     has_deadline: bool = False
     in_a_row: int = 0  # how often the latest error's kind has been met
+    since: float = 0  # when that kind was first met
     _tries: Counter[str] = field(default_factory=Counter)
     _since: dict[str, float] = field(default_factory=dict)
     _last_error_at: float = -math.inf
@@ -73,9 +75,11 @@ class Retries:
             what, most_tries = "a conflict to pass", _CONFLICTS.get(self.action, _OTHER_CONFLICTS)
         self._tries[what] += 1
         self._last_error_at, self.in_a_row = now, self._tries[what]
-        if self._tries[what] > most_tries or now > self._since.setdefault(what, now) + most_s:
+        self.since = self._since.setdefault(what, now)
+        if self._tries[what] > most_tries or now > self.since + most_s:
             return None
-        return Wait(f"{what}: {error.message}", min(0.25 * 2 ** min(self._tries[what], 6), 10))
+        seconds, until = min(0.25 * 2 ** min(self._tries[what], 6), 10), self.since + most_s
+        return Wait(f"{what}: {error.message}", seconds, until=until if math.isfinite(until) else None)
 
     def _lasts(self, error: CloudError) -> bool:
         if "quota" in f"{error.kind} {error.message}".lower() or _LOCKED_SERVER.search(error.message):
@@ -91,9 +95,14 @@ class PatientReads:
     operation: Operation
     control: Control
     now: Callable[[], float]
+    waits: Waits
     _retries: Retries = field(default_factory=Retries)
 
     async def __call__(self, read: Callable[[], Awaitable[T]]) -> T:
+        with self.waits.reading():
+            return await self._repeat(read)
+
+    async def _repeat(self, read: Callable[[], Awaitable[T]]) -> T:
         while True:
             try:
                 result = await read()

@@ -20,7 +20,8 @@ from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.retries import PatientReads
-from calor.engine.secrets import secrets_about, without_secrets
+from calor.engine.secrets import secrets_about, secrets_of, without_secrets
+from calor.engine.waits import STACK_TYPE, Waits
 from calor.model import (
     FAILED,
     IN_PROGRESS,
@@ -74,7 +75,7 @@ def stack_event(stack: Stack, runtime: Runtime, reason: Reason) -> Event:
         stack_id=stack.id,
         address=format_address(tuple(stack.path)),
         name=stack.name,
-        type="OS::Heat::Stack",
+        type=STACK_TYPE,
         physical_id=stack.id,
         action=stack.action,
         status=stack.status,
@@ -114,6 +115,10 @@ def record_event(
     )
 
 
+def _said(error: Exception) -> Value:
+    return error.said if isinstance(error, GuestFailure) else None
+
+
 @dataclass
 class Run:
     installation: Installation
@@ -123,7 +128,7 @@ class Run:
     journal: Journal
     control: Control
     plan: Plan = field(default_factory=Plan)
-    waits: dict[str, str] = field(default_factory=dict)  # what each record's step last waited for
+    last_waits: dict[str, str] = field(default_factory=dict)  # by record id: the `why` of its step's last `Wait`
     snapshots: list[Snapshot] = field(default_factory=list)
     # The ids of the records that the template still uses. All others are deleted in the clean-up.
     settled: set[str] = field(default_factory=set)
@@ -140,7 +145,8 @@ class Run:
         self.runtime: Runtime = self.installation.runtime
         self.store: Store = self.installation.store
         self.state: State = self.context.state
-        self.patiently = PatientReads(self.operation, self.control, self.runtime.now)
+        self.waits = Waits(self.state, self.operation, self.journal, self.runtime.now)
+        self.patiently = PatientReads(self.operation, self.control, self.runtime.now, self.waits)
         self.observer = Observer(self.context, self.cloud, self.installation, self.patiently)
         self.owners = Owners(self.installation, self.state)
 
@@ -168,23 +174,33 @@ class Run:
         self.emit(stack_event(stack, self.runtime, reason))
 
     def emit(self, event: Event) -> None:
+        if delays := self.waits.take_delays():
+            event.details = {**(event.details or {}), "delays": delays}
         self.journal.add_event(event)
         self.control.event(event)
 
     def failure(self, error: Exception, about: Record | None = None) -> Reason:
         text = self.explain(error, about)
-        return reasons.failed(text, failure_details(error, text, self.observer.cloud_errors))
+        details = failure_details(error, text, self.observer.cloud_errors)
+        if isinstance(error, Failure) and error.without_times:
+            details["message"] = self.safe(error.without_times, about, _said(error))
+        return reasons.failed(text, details)
 
     def explain(self, error: Exception, about: Record | None) -> str:
         """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
-            return self.safe(str(error), about, error.said if isinstance(error, GuestFailure) else None)
+            return self.safe(str(error), about, _said(error))
         text = self._without_secrets("".join(traceback.format_exception(error)), about)
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
     def safe(self, text: str, about: Record | None, said: Value = None) -> str:
         return self._without_secrets(text, about, said)[:_REASON_LIMIT]
+
+    def safe_from_type(self, text: str, about: Record) -> str:
+        """Like `safe`, but quick in a large stack, for a text that a type made from this record's values alone."""
+        secrets = {*self.state.hidden.anywhere, *secrets_of(about, self.installation.catalog)}
+        return without_secrets(text, secrets, self.state)[:_REASON_LIMIT]
 
     def _without_secrets(self, text: str, about: Record | None, said: Value = None) -> str:
         state, catalog = self.state, self.installation.catalog

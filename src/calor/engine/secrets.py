@@ -26,7 +26,7 @@ _BY_SHAPE = re.compile(
 
 def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> set[str]:
     found = {*state.hidden.anywhere, *secret_texts([stack.parameters for stack in state.stacks.values()])}
-    return found.union(*(_secrets_of(record, catalog) for record in state.records.values()))
+    return found.union(*(secrets_of(record, catalog) for record in state.records.values()))
 
 
 def secrets_about(
@@ -40,7 +40,7 @@ def secrets_about(
     words, known = " ".join(_words(reveal(said))), stored_secrets(state, catalog)
     words += " ".join(["", *(text for word in _LONG_WORD.findall(words) for text in _decoded(word))])
     found = {text for text in known if len(text) > SHORT or redact(words, [text]) != words}
-    return found.union(_secrets_of(record, catalog) if record else ())
+    return found.union(secrets_of(record, catalog) if record else ())
 
 
 def _words(said: Value) -> Iterator[str]:
@@ -55,7 +55,7 @@ def _words(said: Value) -> Iterator[str]:
         yield str(said)
 
 
-def _secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
+def secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
     yield from secret_texts(
         [record.spec.properties, record.progress.pending, record.spec.metadata, record.observed.reference]
     )

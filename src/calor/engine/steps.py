@@ -227,7 +227,7 @@ def _note_attempt(record: Record, type: ResourceType) -> None:
 async def _recheck_drift(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
     was_sound = record.status != FAILED or record.progress.was_interrupted
     try:
-        with run.failing(record, "UPDATE"):
+        with run.failing(record, "UPDATE"), run.waits.reading():
             just_read = await require_nothing_unseen(run, record, desired, decision)
     except StepFailed:
         record.progress.was_interrupted = was_sound  # Nothing was written, so the object is as healthy as before.

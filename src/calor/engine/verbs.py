@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
 from functools import partial
 
 from calor.cloud.errors import CloudError
@@ -15,7 +16,7 @@ from calor.engine.mirroring import mirror
 from calor.engine.retries import Retries
 from calor.engine.run import Run
 from calor.engine.sweeper import sweep
-from calor.model import Message, Record, reasons
+from calor.model import IN_PROGRESS, Message, Record, reasons
 from calor.template.values import Json
 from calor.types.contract import Instance, Key, Peer, Wait
 from calor.types.search import Creation
@@ -103,21 +104,30 @@ def note_unanswered_requests(run: Run) -> None:
 
 
 async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
+    with run.waits.of_verb(record):
+        await _poll(run, record, verb, spared, deletes)
+
+
+async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
     instance, gate = ApplyContext(record, run, spared), StepGate(run, record, deletes)
     began = run.runtime.now()
+    first_waited = record.progress.wait["since"] if record.progress.wait else began
     retries: Retries | None = None
+    noted: Wait | None = None
     while True:
+        since = first_waited
         try:
             if run.runtime.now() < record.progress.quiet_until:
                 raise OutcomeUnknown
             if run.state.intents and (deletes or record.action not in ("CREATE", "SNAPSHOT")):
                 await resolve_intents(run, record)
-            with run.cloud.guarded(partial(run.journal.before_change, record)), run.cloud.gated(gate):
+            before_change = partial(run.journal.before_change, record)
+            with run.cloud.guarded(before_change), run.cloud.gated(gate), run.waits.asking(record):
                 wait = await verb(instance)
             if retries:
                 retries.worked(run.runtime.now())
         except OutcomeUnknown:
-            wait = Wait("a request whose reply was lost", 1)
+            wait = _own_wait("a request whose reply was lost", 1)
         except WouldDestroy:
             # The gate refused a deletion that would destroy another object too. That object may be a stray from a
             # create request whose reply was lost. If the sweeper deletes any strays, try again.
@@ -135,14 +145,14 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
                 instance.forget(key)
             wait = Wait("its other parts", 0)
         except DeletionPending:
-            wait = Wait("another stack to delete what it has in this object")
+            wait = _own_wait("another stack to delete what it has in this object")
         except CloudError as error:
             if error.may_apply_later:
                 record.progress.quiet_until = run.runtime.now() + LANDING_S
             retries = retries or Retries(record.action, has_deadline=not run.operation.is_done)
             if (wait := retries.after(error, run.runtime.now())) is None:
                 raise
-            wait = Wait(run.safe(wait.why, record), wait.seconds)
+            wait, since = replace(_own_wait(run.safe(wait.why, record), wait.seconds), until=wait.until), retries.since
             if retries.in_a_row == _TELLING_RETRY:
                 instance.note_wait(wait.why)
         finally:
@@ -152,8 +162,23 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
         if wait.seconds == 0:
             await run.journal.commit()
             continue
-        run.waits[record.id] = wait.why
+        run.last_waits[record.id] = wait.why
+        if noted != (noted := replace(wait, seconds=None)):
+            run.waits.note(record, _awaited(run, record, wait), since, wait.until)
         run.control.waiting(run.state.address(record), wait.why)
         now = run.runtime.now()
         seconds = _poll_s(now, now - began) if wait.seconds is None else max(wait.seconds, 0.001)
         await run.control.pause(seconds, wait.for_signal)
+
+
+def _own_wait(what: str, seconds: float | None = None) -> Wait:
+    return Wait(what, seconds, what=what)
+
+
+def _awaited(run: Run, record: Record, wait: Wait) -> str:
+    """Return the words that complete "Waiting for ..."."""
+    text = run.safe_from_type(wait.what or wait.why, record)
+    if wait.what or not run.type_of(record).service:
+        return text
+    action = record.action.lower() if record.status == IN_PROGRESS else "change"
+    return f"the cloud to {action} it ({text})"

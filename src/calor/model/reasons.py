@@ -10,6 +10,8 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from msgspec import Struct
 
+from calor.model.waits import Delay
+
 ReasonKind: TypeAlias = Literal[
     "transition",  # An action began or completed, and the text only repeats the status.
     "note",  # plain text, with no details
@@ -35,7 +37,7 @@ class TemplatePlace(TypedDict):
 class FailureDetails(TypedDict):
     """What went wrong. Secrets are masked in every field."""
 
-    message: str  # without the HTTP status and the request id
+    message: str  # without the HTTP status, the request id or a clock time
     # The action that failed, and the path of resource names from this stack or resource down to the one that failed.
     # Both are empty if the failure is not in a resource below it.
     action: NotRequired[str]
@@ -48,10 +50,12 @@ class FailureDetails(TypedDict):
 
 
 class ReasonDetails(TypedDict, total=False):
-    failure: FailureDetails  # for "failed"
-    waits_for: str  # for "waiting", and for a resource's "timed-out" if its step was waiting
+    failure: FailureDetails  # for "failed" and "timed-out"
+    # For "waiting", and for a resource's "timed-out" if its step was waiting. Only the latter has no clock time in it.
+    waits_for: str
     hook: str  # for "hook-reached" and "hook-cleared"
     moved_from: str  # for "moved": the old address
+    delays: list[Delay]  # for any event: what the operation spent time on since its previous event, outside its steps
 
 
 class Reason(Struct, frozen=True):
@@ -109,10 +113,12 @@ def aborted(action: str) -> Reason:
     return Reason("aborted", f"{action} aborted")
 
 
-def timed_out(action: str, waits_for: str | None) -> Reason:
-    if waits_for is None:
+def timed_out(action: str, why: str | None, what: str | None = None) -> Reason:
+    """`why` and `what` are those of the step's last `Wait`."""
+    if why is None:
         return Reason("timed-out", f"{action} aborted (timed out)")
-    return Reason("timed-out", f"{action} aborted (timed out while waiting for {waits_for})", {"waits_for": waits_for})
+    text, message = (f"{action} aborted (timed out while waiting for {each})" for each in (why, what or why))
+    return Reason("timed-out", text, {"waits_for": what or why, "failure": {"message": message}})
 
 
 def waiting(what: str) -> Reason:

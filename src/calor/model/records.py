@@ -9,7 +9,8 @@ from typing import TypedDict
 from msgspec import Struct, field, structs
 
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
-from calor.model.statuses import COMPLETE, ActionName, Status
+from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
+from calor.model.waits import StoredWait
 from calor.template.values import MASK, Json, Value
 
 
@@ -125,6 +126,7 @@ class StepProgress(Struct, kw_only=True):
     # True if the action was stopped from outside, rather than failing itself, so it can resume.
     was_interrupted: bool = False
     started_at: float = 0
+    wait: StoredWait | None = None
     pending: Json | None = None  # the target properties of an unfinished update
     # The properties that may no longer match the record, because an update did not finish, or because the object gave
     # up something, such as a fixed address, for another object to use.
@@ -233,12 +235,19 @@ class Record(Struct, kw_only=True):
         return self.origin.is_made or (self.action == "ADOPT" and self.physical_id is not None)
 
     @property
+    def is_marked_unhealthy(self) -> bool:
+        """Whether a user marked it. The engine also sets `is_unhealthy`, on a failed creation that cannot resume."""
+        return self.observed.is_unhealthy and (self.origin.is_made or self.action == "CHECK")
+
+    @property
     def status_reason(self) -> Reason:
         return Reason(self.reason_kind, self.reason, self.reason_details)
 
     def set_status(self, action: ActionName, status: Status, reason: Reason) -> None:
         self.action, self.status = action, status
         self.reason, self.reason_kind, self.reason_details = reason.text, reason.kind, reason.details
+        if status != IN_PROGRESS:
+            self.progress.wait = None
 
     @property
     def shown_id(self) -> str | None:

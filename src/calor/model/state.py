@@ -13,6 +13,7 @@ from msgspec import Struct
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.records import Record
 from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
+from calor.model.waits import StoredWait
 from calor.template.bundle import StoredBundle
 from calor.template.hidden import NONE_HIDDEN
 from calor.template.values import Json, Value, reveal
@@ -95,6 +96,8 @@ class Stack:
     declared: dict[str, DeclaredResource] = field(default_factory=dict)
     # Nested only: the name of the stack's template among the revision's files, or a generated template.
     template: str | Json | None = None
+    # Root only: the waits that belong to no running step, such as at hooks. `engine/waits.py` chooses the keys.
+    waits: dict[str, StoredWait] = field(default_factory=dict)
 
     @property
     def state(self) -> str:

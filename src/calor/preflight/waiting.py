@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +16,7 @@ from calor.template.diagnostics import TemplateError
 # How long to keep checking while an object is in use. If a client deletes two stacks in quick succession, the deletion
 # of the stack that uses the object may be just about to start.
 _GRACE_S = 5
+_A_DELETION = "the deletion of what is in its way"
 
 
 async def check_before_first_step(run: Run) -> None:
@@ -23,7 +25,13 @@ async def check_before_first_step(run: Run) -> None:
     kinds = [*map(run.installation.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]
     if not any(found and found.service for found in kinds):
         return
+    with ExitStack() as waiting:
+        await _check_until_clear(run, waiting)
+
+
+async def _check_until_clear(run: Run, waiting: ExitStack) -> None:
     began = last_waited = run.runtime.now()
+    has_waited = False
     while True:
         plan = replace(run.plan, diagnostics=[], findings={}, dependents=[], waits_for=set())
         await find_obstacles(plan, run.observer)
@@ -46,7 +54,11 @@ async def check_before_first_step(run: Run) -> None:
             return
         elif IN_USE not in codes or now >= last_waited + _GRACE_S:
             raise TemplateError(plan.errors)
-        run.control.waiting((), "the deletion of what is in its way")
+        if not has_waited:
+            has_waited = True
+            waiting.enter_context(run.waits.delay("obstacle"))
+            run.waits.of_stack("obstacle", _A_DELETION, began)
+        run.control.waiting((), _A_DELETION)
         await run.control.pause(min(max(1, (now - began) / 10), 10))
 
 

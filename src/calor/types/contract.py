@@ -38,13 +38,19 @@ class Wait:
     With 0 seconds the engine first commits `id` and `data`. Use that to store state before the next cloud request.
     """
 
-    why: str
+    why: str  # a few words, such as the object's status
     seconds: float | None = None
     for_signal: bool = False  # any signal to the stack ends the wait at once
+    # Completes "Waiting for ...", with no clock time in it. By default, a type with a `service` waits for the cloud,
+    # with `why` as a remark, and any other type waits for `why`.
+    what: str | None = None
+    until: float | None = None  # when the verb will give up, if it has a timeout of its own
 
 
 class Failure(Exception):
     """The step cannot succeed. The message becomes the resource's status reason."""
+
+    without_times: str | None = None  # If the message has clock times in it: the same without them, for `calor why`.
 
 
 class GuestFailure(Failure):
@@ -248,7 +254,7 @@ class Instance(Protocol):
         """Add an event to the stack's event list."""
 
     def note_wait(self, what: str) -> None:
-        """Add an event that says what the step waits for, which `calor why` then reports."""
+        """Add an event that says what the step waits for."""
 
     def peer(self, reference: str) -> Peer | None:
         """Find a resource of this root stack by its id, or by the value that `get_resource` returns for it."""

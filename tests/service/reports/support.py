@@ -1,5 +1,7 @@
 """Asking for a report as a front end does, and resources to ask about."""
 
+from datetime import datetime
+
 from calor.service.reports import REPORTS
 from calor.service.reports.subject import Subject
 from tests.world import resource
@@ -10,10 +12,9 @@ def ask(stack, kind, **query):
     return stack.world.run(REPORTS[kind](Subject(stack.world.installation, stack.stored(), None, query)))
 
 
-def ask_server(served, kind, with_waits=True):
-    root = served.root()
-    waits = served.orchestrator.drivers.waits(root.id) if with_waits else {}
-    return served.world.run(REPORTS[kind](Subject(served.world.installation, root, None, {}, waits)))
+def ask_server(served, kind, **query):
+    """From the store alone, as another node of a cluster would answer."""
+    return served.world.run(REPORTS[kind](Subject(served.world.installation, served.root(), None, query)))
 
 
 def route(user, stack, kind, **query):
@@ -26,3 +27,7 @@ def work(seconds=0, after=None, **properties):
 
 def group(count, member, **more):
     return resource("OS::Heat::ResourceGroup", count=count, resource_def=member) | more
+
+
+def seconds_between(since, until):
+    return (datetime.fromisoformat(until) - datetime.fromisoformat(since)).total_seconds()

@@ -4,10 +4,11 @@ from functools import partial
 
 import pytest
 
+from calor.types import guests
 from tests.api.guests.fake_guests import config, deployment, inputs_of, server
 from tests.internals import Control, StopReason
 from tests.server.serving import until
-from tests.service.reports.support import ask, ask_server, group, route, work
+from tests.service.reports.support import ask, ask_server, group, route, seconds_between, work
 from tests.world import REAL_CLOUD, attr, hot, ref, resource
 
 ROOT = """\
@@ -190,21 +191,24 @@ def waiting_for_guest():
     return hot({"handle": resource("OS::Heat::WaitConditionHandle"), "ready": condition})
 
 
-@pytest.mark.parametrize("with_waits", [True, False], ids=["on its own node", "on another"])
-def test_a_waiting_stack_says_for_what_and_for_how_long(served, with_waits):
+def test_a_waiting_stack_says_for_what_and_for_how_long(served):
     template = waiting_for_guest()
     template["resources"] |= {"inner": resource("inner.yaml", "first"), "first": work(30)}
     environment = {"resource_registry": {"resources": {"inner": {"held": {"hooks": "pre-create"}}}}}
     served.up(template, files={"inner.yaml": hot({"held": work()})}, environment=environment)
     served.pass_time(90)
 
-    ready, held = ask_server(served, "why", with_waits)["causes"]
+    ready, held = ask_server(served, "why")["causes"]
 
     assert [(each["address"], each["waiting"], round(each["elapsed_s"])) for each in (ready, held)] == [
         ("ready", True, 90),
         ("inner/held", True, 60),
     ]
-    assert re.match("Waiting for .*signal.*, until ", ready["message"])
+    assert ready["message"] == "Waiting for 1 of 1 signals to `handle` from whoever has the handle's credential"
+    assert [(seconds_between(each["since"], each["until"]), each["hook"]) for each in (ready, held)] == [
+        (600, None),
+        (3570, "pre-create"),
+    ]
     assert held["message"] == "Waiting for its pre-create hook to be cleared"
 
 
@@ -306,3 +310,42 @@ def test_a_name_that_the_cloud_fails_to_look_up_gives_the_clouds_status(world):
     (cause,) = causes(stack)
     assert (cause["address"], cause["http_status"]) == ("port", 429)
     assert "HTTP" in stack.reason and "HTTP" not in cause["message"]
+
+
+@pytest.mark.parametrize("is_update", [False, True])
+def test_the_first_cause_stays_during_a_rollback_and_after_that_is_cancelled(served, is_update):
+    if is_update:
+        served.up(hot({"kept": work()}))
+        served.settle()
+    slow = work(action_wait_secs={"delete": 60})
+    served.up(hot({"slow": slow, "bad": work(1, "slow", fail=True)}), rollback=True)
+    served.pass_time(10)
+
+    def told():
+        return [(each["address"], each["kind"], each["during"]) for each in ask_server(served, "why")["causes"]]
+
+    first = ("bad", "failed", "UPDATE" if is_update else "CREATE")
+    assert told() == [first, ("slow", "waiting", "ROLLBACK")]
+    served.cancel(rollback=False)
+    served.settle()
+    assert told()[0] == first
+
+
+@pytest.mark.parametrize(("timeout_s", "kind"), [(40, "failed"), (600, "timed-out")])
+def test_no_message_has_a_clock_time_though_the_status_reason_does(served, timeout_s, kind):
+    template = waiting_for_guest()
+    template["resources"]["ready"]["properties"]["timeout"] = timeout_s
+    template["resources"]["web"] = server() | {"depends_on": "handle"}
+    served.up(template, timeout_mins=1)
+    served.pass_time(20)
+    (web,) = served.store.where(served.store.records, name="web")
+    served.world.run(served.orchestrator.remember(served.root(), web, guests.poll_note(served.world.runtime.now())))
+    served.pass_time(15)
+    waiting = ask_server(served, "why")["causes"]
+    served.settle()
+
+    (failed,) = ask_server(served, "why")["causes"]
+
+    assert "first polled at" in served.root().reason
+    assert failed["kind"] == kind
+    assert all(each["message"].endswith("`web` (has polled)") for each in (*waiting, failed))

@@ -23,6 +23,5 @@ async def report(call: ApiCall, kind: str) -> Json | Sensitive:
     async def login() -> Cloud:
         return call.caller.cloud
 
-    waits = dict(call.orchestrator.drivers.waits(root.id))
-    found = await REPORTS[kind](Subject(call.installation, root, login, dict(call.query), waits, for_members=Secret))
+    found = await REPORTS[kind](Subject(call.installation, root, login, dict(call.query), for_members=Secret))
     return found if kind in _WITHOUT_VALUES else of_stack(root.id, found)

@@ -60,6 +60,7 @@ def _details(cause: Json) -> Iterator[Line]:
     answer = ", ".join(filter(None, (cause["http_status"] and f"HTTP {cause['http_status']}", cause["request_id"])))
     rows += [("request", answer)] if answer else []
     rows += [("since", f"{cause['since']} ({_duration(cause['elapsed_s'])})")] if cause["waiting"] else []
+    rows += [("gives up", cause["until"])] if cause.get("until") else []
     rows += [("exit code", str(cause["exit_code"]))] if cause["exit_code"] is not None else []
     lines = text_lines(cause["stderr"]) if cause["stderr"] else []
     if len(lines) > _STDERR_LINES:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar, TypedDict
 
 from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, HandleNotes, SwiftSignalHandle, handle_notes
-from calor.resources.software.waiting import SERVERS, SIMULATED_SIGNAL_NOTE, named, wait_for
+from calor.resources.software.waiting import SERVERS, SIMULATED_SIGNAL_NOTE, Senders, senders_of, wait_for
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
@@ -27,8 +27,8 @@ _MAX_SIMULATED_SIGNALS = 10_000
 
 
 class _Scratch(TypedDict, total=False):
-    senders: str  # the servers that may signal, formatted for the wait message
-    look_at: float  # the `elapsed_s` at which to recompute `senders`
+    awaited: Senders
+    look_at: float  # the `elapsed_s` at which to recompute `awaited`
     deadline: float
 
 
@@ -96,15 +96,18 @@ class WaitCondition(ResourceType):
         if (left_s := timeout - obj.elapsed_s) <= 0:
             reasons = ";".join(_reasons(handle, SUCCESS).values())
             tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
-            message = f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}"
-            raise GuestFailure(message, _own_words(_reasons(handle, SUCCESS).values()))
+            message = f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for "
+            senders = _senders(obj, handle)
+            failure = GuestFailure(message + senders["with_times"], _own_words(_reasons(handle, SUCCESS).values()))
+            failure.without_times = message + senders["plain"]
+            raise failure
         # Finding the senders walks the stack, which is too much to do for every signal.
-        if obj.elapsed_s >= _scratch(obj).get("look_at", 0):
-            _scratch(obj).update({"senders": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
-        what = f"{missing} of {count} signals to `{handle.name}` from {_scratch(obj)['senders']}"
+        if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or "awaited" not in _scratch(obj):
+            _scratch(obj).update({"awaited": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
+        what = f"{missing} of {count} signals to `{handle.name}`"
         deadline = _scratch(obj).setdefault("deadline", obj.runtime.now() + left_s)
         seconds = signals.look_again_s(obj.elapsed_s) if temp_urls.own_container(handle.data) else _LOOK_EVERY_S
-        return wait_for(obj, what, deadline, min(left_s, seconds))
+        return wait_for(obj, what, _scratch(obj)["awaited"], deadline, min(left_s, seconds))
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
         """Fail on any FAILURE signal that has not already failed an earlier attempt.
@@ -131,9 +134,9 @@ def _reasons(handle: Peer, status: str) -> dict[str, str]:
     return {id: str(entry[fields.reason]) for id, entry in received.items() if entry[fields.status] == status}
 
 
-def _senders(obj: Instance, handle: Peer) -> str:
+def _senders(obj: Instance, handle: Peer) -> Senders:
     servers = [each for each in obj.readers(handle) if each.implementation in SERVERS]
-    return named(servers) if servers else "whoever has the handle's credential"
+    return senders_of(servers, "whoever has the handle's credential")
 
 
 def _simulate_signals(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> None:

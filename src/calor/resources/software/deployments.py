@@ -11,7 +11,7 @@ from calor.resources.software import targets
 from calor.resources.software.deployment_importer import IMPORTER
 from calor.resources.software.derived import actions_of, derive, given_inputs
 from calor.resources.software.handles import TRANSPORTS
-from calor.resources.software.waiting import SIMULATED_SIGNAL_NOTE, named, wait_for
+from calor.resources.software.waiting import SIMULATED_SIGNAL_NOTE, Senders, senders_of, wait_for
 from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
@@ -62,7 +62,7 @@ class _Scratch(TypedDict, total=False):
     offered: bool  # This action's config is in the server's metadata.
     mirrored: bool  # The config is also in the metadata's copy in Swift, if the server has one.
     withdrawn: bool  # The config has been removed from the metadata, for deletion.
-    who: str  # the server, formatted for the wait message
+    awaited: Senders
     look_at: float  # the `elapsed_s` at which to check on the server again
 
 
@@ -288,7 +288,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
     uses_swift = signals.is_wanted(obj.props)
     cannot_receive_signal = obj.guest_endpoint.base_url is None and not uses_swift
     # Every signal to the stack wakes this step, so limit how often it calls the cloud.
-    if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or cannot_receive_signal:
+    if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or "awaited" not in _scratch(obj) or cannot_receive_signal:
         server = await obj.foreign(obj.props["server"])
         # A server that no stack owns may not be Nova's, so its absence from Nova must not fail the deployment. Ask Nova
         # about it only on DELETE, where a missing server just ends the wait.
@@ -303,16 +303,17 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
             raise halted_servers.blocked(machine, "run the deployment's DELETE action")
         if uses_swift and obj.guest_endpoint.base_url is None and targets.polled_url(server):
             raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
-        who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
-        who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
-        _scratch(obj).update({"who": who, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
+        stranger = f"the server {obj.props['server']} (which calor did not make)"
+        remark = f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
+        awaited = senders_of([server] if server else [], stranger, remark)
+        _scratch(obj).update({"awaited": awaited, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
         # The signal may have arrived during the cloud calls above.
         if deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS:
             return Wait("its outputs", 0)
     if cannot_receive_signal:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
     seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
-    return wait_for(obj, f"the outputs of its {action} from {_scratch(obj)['who']}", None, seconds)
+    return wait_for(obj, f"the outputs of its {action}", _scratch(obj)["awaited"], None, seconds)
 
 
 def _record_report(obj: Instance, details: Json) -> str:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
 
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, State, reasons
+from calor.engine.waits import STACK_TYPE
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Reason, State, reasons
+from calor.model.waits import StoredWait
 from calor.service.reports.steps import Step, steps_of
 from calor.store.attempts import INTERRUPTED, Attempt, attempt, events_of, openings
 from calor.store.store import Store
+from calor.store.unsettled import stored_waits
+
+_ATTEMPTS_READ = 20
 
 
 class FailedStep(Struct, frozen=True):
@@ -18,24 +23,36 @@ class FailedStep(Struct, frozen=True):
     during: Attempt | None  # the attempt that ran the step; None between operations, as when a group is scaled
 
 
-def failed_steps(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
+def failed_steps(store: Store, state: State) -> list[FailedStep]:
     """Return the failed steps in order of failure, and then the waiting steps, longest wait first."""
-    attempts = [attempt(store, each) for each in openings(store, state.root.id, limit=2)]
+    attempts = list(_with_causes(store, state.root.id))
     if not attempts:
         return []
-    newest, found = attempts[0], []
-    # After a rollback, the cause is in the operation before it, so report both.
-    for each in reversed(attempts if newest.opening.action == "ROLLBACK" else [newest]):
+    newest, found, waits = attempts[0], [], stored_waits(store, state.root.id)
+    for each in reversed(attempts):
         if not each.is_complete:
             steps = steps_of(events_of(store, each))
             chosen = list(_failures(steps))
             if each.status == IN_PROGRESS:
                 chosen += _waiting(steps, waits) or ([] if chosen else [_of_stack(each)])
+            elif each.status == INTERRUPTED and each.opening.action == "ROLLBACK" and not chosen:
+                continue  # The operation that took its place says that it was cancelled.
             found += [FailedStep(step, each) for step in chosen or _without_failure(each, steps, state)]
     if newest.is_complete:
         steps = _of_records(state)
         found += [FailedStep(step, None) for step in (*_failures(steps), *_waiting(steps, waits))]
     return found
+
+
+def _with_causes(store: Store, root_id: str) -> Iterator[Attempt]:
+    """Yield the newest operation. If that is a rollback, go back to the operation that it undoes."""
+    for age, opening in enumerate(openings(store, root_id, limit=_ATTEMPTS_READ)):
+        found = attempt(store, opening)
+        if age and found.is_complete:
+            return
+        yield found
+        if opening.action != "ROLLBACK":
+            return
 
 
 def _failures(steps: Sequence[Step]) -> Iterator[Step]:
@@ -50,23 +67,36 @@ def _innermost(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps if step.address not in around]
 
 
-def _waiting(steps: Sequence[Step], waits: Mapping[Address, str]) -> list[Step]:
-    def described(step: Step) -> Step:
-        what = waits.get(step.address) or step.reason.waits_for
-        return replace(step, reason=reasons.waiting(what or f"its {step.action} to finish"))
-
-    return [described(step) for step in _innermost([each for each in steps if each.status == IN_PROGRESS])]
+def _waiting(steps: Sequence[Step], waits: Sequence[StoredWait]) -> list[Step]:
+    """Return a step for each stored wait, and the innermost steps that are in progress without one."""
+    found = [
+        Step(
+            tuple(filter(None, each["address"].split("/"))),
+            each["type"],
+            each["action"],
+            each["since"],
+            reason=reasons.waiting(each["what"]),
+            hook=each.get("hook"),
+            until=each["until"],
+        )
+        for each in waits
+    ]
+    told = {step.address[:depth] for step in found for depth in range(len(step.address) + 1)}
+    for step in _innermost([each for each in steps if each.status == IN_PROGRESS]):
+        if step.address not in told:
+            found.append(step if step.hook else replace(step, reason=reasons.waiting(f"its {step.action} to finish")))
+    return sorted(found, key=lambda step: step.began)
 
 
 def _of_stack(found: Attempt) -> Step:
     status = IN_PROGRESS if found.status == IN_PROGRESS else FAILED
-    step = Step((), "OS::Heat::Stack", found.opening.action, found.opening.began, status=status, ended=found.ended)
+    step = Step((), STACK_TYPE, found.opening.action, found.opening.began, status=status, ended=found.ended)
     if found.status == IN_PROGRESS:
         step.reason = reasons.note("No step is running: it is being planned, or its outputs are being read")
     elif found.status == INTERRUPTED:
-        step.reason = reasons.failed(f"The {found.opening.action} was cancelled")
+        step.reason = Reason("aborted", f"The {found.opening.action} was cancelled")
     else:
-        step.reason = reasons.failed(found.reason.text, reasons.as_own_failure(found.reason))
+        step.reason = Reason(found.reason.kind, found.reason.text, {"failure": reasons.as_own_failure(found.reason)})
     return step
 
 
@@ -87,7 +117,7 @@ def _without_failure(found: Attempt, steps: Sequence[Step], state: State) -> lis
 def _timed_out(step: Step, found: Attempt) -> Step:
     waited = step.reason.waits_for
     text = f"The {found.opening.action} timed out" + (f" while this waited for {waited}" if waited else "")
-    return replace(step, status=FAILED, reason=reasons.failed(text), ended=found.ended)
+    return replace(step, status=FAILED, reason=Reason("timed-out", text), ended=found.ended)
 
 
 def _of_records(state: State) -> list[Step]:

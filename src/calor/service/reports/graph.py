@@ -13,13 +13,22 @@ from calor.resources.heat.groups import Group
 from calor.resources.heat.scaling import ScalingGroup
 from calor.resources.software.deployment_groups import SoftwareDeploymentGroup
 from calor.service.reports.subject import Subject
+from calor.service.reports.waits import waits_by_address
 from calor.store.queries import stacks_and_record_headers
+from calor.store.unsettled import remarkable_records
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.values import Json
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
 
-_NOT_MADE = {"status": "INIT_COMPLETE", "reason": "", "physical_id": None}
+_NOT_MADE: Json = {
+    "status": "INIT_COMPLETE",
+    "reason": "",
+    "reason_kind": "transition",
+    "physical_id": None,
+    "unhealthy": False,
+    "waiting": None,
+}
 
 
 async def report(subject: Subject) -> Json:
@@ -33,7 +42,9 @@ def _is_group(found: ResourceType | None) -> bool:
 def _of_stack(installation: Installation, root: Stack) -> Json:
     live, headers = stacks_and_record_headers(installation.store, root.id)
     stacks, records = {each.id: each for each in live}, defaultdict[str, dict[str, Record]](dict)
-    for record in headers:
+    waits = waits_by_address(installation, root)
+    # A header lacks the reason's kind and the health mark, which only these few records can have.
+    for record in (*headers, *remarkable_records(installation.store, root.id)):
         records[record.stack_id][record.name] = record
     root = stacks.pop(root.id, root)
 
@@ -55,6 +66,7 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
                 "parent": parent,
                 "type": kind,
                 **(_state_of(record) if record else _NOT_MADE),
+                "waiting": waits.get(prefix + name),
                 "nested": is_nested,
                 "group": _is_group(found),
                 "needs": [prefix + each for each in (declared["needs"] if declared else ()) if each in names],
@@ -67,7 +79,13 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
 
 
 def _state_of(record: Record) -> Json:
-    return {"status": record.state, "reason": record.reason, "physical_id": record.physical_id}
+    return {
+        "status": record.state,
+        "reason": record.reason,
+        "reason_kind": record.reason_kind,
+        "physical_id": record.shown_id,
+        "unhealthy": record.is_marked_unhealthy,
+    }
 
 
 def of_plan(plan: Plan) -> Json:

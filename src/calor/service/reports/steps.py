@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Event, Reason, reasons
 
 HOOK = "HOOK"  # the action of a step that is a pause at a hook
-_NO_REASON = reasons.note("")
 
 
 @dataclass(slots=True, eq=False)
@@ -23,11 +22,17 @@ class Step:
     last: int | None = None
     ended: float | None = None
     status: str = IN_PROGRESS
-    reason: Reason = _NO_REASON  # why the step failed, or what it last waited for
+    reason: Reason = reasons.STATE_CHANGED  # how the step ended, or what it last waited for
+    hook: str | None = None
+    until: float | None = None  # for a step that waits: when it gives up
     physical_id: str | None = None
     is_nested: bool = False
     holder: Step | None = None  # the step of the nested stack that contains this step
     inside: list[Step] = field(default_factory=list)
+
+    @property
+    def deletes(self) -> bool:
+        return self.action == "DELETE" or self.hook in ("pre-delete", "post-delete")
 
     @property
     def was_aborted(self) -> bool:
@@ -52,6 +57,7 @@ class _Reader:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._open: dict[Address, list[Step]] = defaultdict(list)
+        self._finished: set[tuple[Address, str, str | None]] = set()
 
     def take(self, place: int, event: Event, address: Address) -> None:
         if event.kind == "refused":
@@ -60,9 +66,9 @@ class _Reader:
             for step in self._open[address]:
                 step.is_nested |= step.action == event.action
         elif event.kind == "hook-reached" and event.details:
-            self._begin(place, event, address, HOOK).reason = reasons.waiting(
-                f"its {event.details['hook']} hook to be cleared"
-            )
+            step = self._begin(place, event, address, HOOK)
+            step.hook = event.details["hook"]
+            step.reason = reasons.waiting(f"its {step.hook} hook to be cleared")
         elif event.kind == "hook-cleared":
             if held := self._running(event, address, HOOK):
                 self._end(held, place, event, COMPLETE)
@@ -99,5 +105,12 @@ class _Reader:
 
     def _end(self, step: Step, place: int, event: Event, status: str) -> None:
         step.last, step.ended, step.status = place, max(event.time, step.began), status
-        step.reason = event.status_reason if status == FAILED else _NO_REASON
+        step.reason = event.status_reason
         self._open[step.address].remove(step)
+        if step.is_nested and status == COMPLETE:
+            # After a restart, the engine goes through a finished nested stack again if it still has old objects.
+            if (key := (step.address, step.action, step.physical_id)) in self._finished and not step.inside:
+                self.steps.remove(step)
+                if step.holder:
+                    step.holder.inside.remove(step)
+            self._finished.add(key)

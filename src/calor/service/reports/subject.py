@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
-from calor.model import Address, Stack
+from calor.model import Stack
 from calor.template.values import Value
 
 
@@ -18,7 +18,5 @@ class Subject:
     # Logs in to the stack's project. Most reports never call it.
     login: Callable[[], Awaitable[Cloud]]
     query: Mapping[str, str] = field(default_factory=dict)
-    # What each step is waiting for. Empty unless this process is running the operation.
-    waits: Mapping[Address, str] = field(default_factory=dict)
     # Wraps a text so that read-only users cannot see it. The default leaves it as it is.
     for_members: Callable[[str], Value] = str

@@ -12,10 +12,12 @@ from calor.model import IN_PROGRESS, Address, Stack, format_address, timestamp
 from calor.plan.graph import reversed_graph
 from calor.service.checking import check_offline
 from calor.service.reports.critical_path import Order, critical_path
+from calor.service.reports.gaps import gaps
 from calor.service.reports.steps import Step, steps_of
 from calor.service.reports.subject import Subject
 from calor.store.attempts import INTERRUPTED, Attempt, Opening, attempt, events_of, openings
 from calor.store.queries import family
+from calor.store.unsettled import stored_waits
 from calor.template.bundle import Bundle, Program
 from calor.template.values import Json
 
@@ -35,9 +37,11 @@ def _timeline(installation: Installation, root: Stack, wanted: str | None) -> Js
     if not chosen:
         raise NoSuchThing(f"Stack {root.name} has no operation {(wanted or '')[:100]}".rstrip() + ".")
     found = attempt(store, opening := chosen[0])
-    steps = steps_of(events_of(store, found))
-    path = critical_path(steps, _order(installation, root, opening))
-    critical, until = set(path), installation.runtime.now() if found.ended is None else found.ended
+    waits = stored_waits(store, root.id) if found.ended is None else []
+    events = events_of(store, found)
+    steps, until = steps_of(events), installation.runtime.now() if found.ended is None else found.ended
+    path = critical_path(steps, _order(installation, root, opening), until)
+    critical = set(path)
     return {
         "operation": {
             **_heading(opening),
@@ -48,6 +52,11 @@ def _timeline(installation: Installation, root: Stack, wanted: str | None) -> Js
         "operations": [_heading(each) for each in reversed(newest)],
         "steps": [{**_step(step, found), "critical": step in critical} for step in steps],
         "critical_path": [format_address(address) for address, _ in itertools.groupby(step.address for step in path)],
+        "gaps": [
+            {"start_s": start_s, "end_s": end_s, "cause": gap.cause}
+            for gap in gaps(path, steps, events, waits, until)
+            if (start_s := _since(opening, gap.start)) < (end_s := _since(opening, gap.end))
+        ],
     }
 
 
@@ -67,6 +76,7 @@ def _step(step: Step, found: Attempt) -> Json:
         "type": step.type,
         "action": step.action,
         "status": f"{step.action}_{INTERRUPTED if is_cut_short else step.status}",
+        "reason_kind": "aborted" if is_cut_short else step.reason.kind,
         "nested": step.is_nested,
         "start_s": _since(found.opening, step.began),
         "end_s": None if ended is None else _since(found.opening, ended),
@@ -85,7 +95,7 @@ def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
         return earlier[0].revision_id if earlier else None
 
     def order(step: Step) -> Needs:
-        kind = step.action if step.action in ("DELETE", "SUSPEND") else ""
+        kind = "DELETE" if step.deletes else step.action if step.action == "SUSPEND" else ""
         if kind not in known:
             # Deletions and suspensions act on objects that an earlier revision created, so use that revision's graph.
             own = None if kind else opening.revision_id

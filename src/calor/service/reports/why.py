@@ -29,7 +29,7 @@ async def report(subject: Subject) -> Json:
 
     def work() -> Json:
         state = installation.store.load(subject.root.id)
-        root, found = state.root, failed_steps(installation.store, state, subject.waits)
+        root, found = state.root, failed_steps(installation.store, state)
         inquiry = _Inquiry(installation, state, subject.for_members)
         operation = installation.store.get(installation.store.operations, root.operation_id)
         return {
@@ -72,8 +72,11 @@ class _Inquiry:
             "address": format_address(address),
             "type": kind,
             "status": f"{step.action}_{step.status}",
+            "kind": step.reason.kind,
             "waiting": is_waiting,
             "since": timestamp(step.began),
+            "until": timestamp(step.until),
+            "hook": step.hook,
             "elapsed_s": round(max(until - step.began, 0), 1),
             "during": failed.during.opening.action if failed.during else None,
             "message": message,
