@@ -12,7 +12,19 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from calor.sandbox import alarming, balancing, compute, gateway, identity, image, network, seeding, storage, volume
+from calor.sandbox import (
+    access_rules,
+    alarming,
+    balancing,
+    compute,
+    gateway,
+    identity,
+    image,
+    network,
+    seeding,
+    storage,
+    volume,
+)
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
@@ -277,6 +289,8 @@ class _Request:
             # The object store has its own rules for a request without a token.
             is_open = len(segments) <= 1 or name == "object-store" or (self.method, name, *segments) == identity.LOGIN
             if not is_open and (token is None or (name != "identity" and not token["project_id"])):
+                raise identity.unauthorized()
+            if token and not is_open and not access_rules.allow(token, _TYPES.get(name, name), self.method, self.path):
                 raise identity.unauthorized()
             query = parse_qs(self.query, keep_blank_values=True)
             call = SandboxCall(world, token or identity.NOBODY, self.method, self.path, query, self.headers)

@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from calor.sandbox import ec2, registry
+from calor.sandbox import access_rules, ec2, registry, second_factors, users
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
 from calor.sandbox.storage import root_path
 from calor.sandbox.store import Json
@@ -28,6 +28,8 @@ _MICROSECONDS = ".000000Z"
 
 routes = Routes()
 registry.add_routes(routes)
+second_factors.add_routes(routes)
+users.add_routes(routes)
 
 
 def serve(call: SandboxCall, segments: list[str]) -> Answer:
@@ -119,12 +121,16 @@ def _prove(call: SandboxCall, method: str, proof: Json) -> Json:
         account = USERS[_user_id(proof.get("user", {}))]
         if proof["user"].get("password") == account.password:
             return {"user_id": account.user_id}
+    elif method == "totp":
+        user_id = _user_id(proof.get("user", {}))
+        if second_factors.is_passcode(call.world, user_id, proof["user"].get("passcode")):
+            return {"user_id": user_id}
     elif method == "token":
         if (parent := valid_token(call.world, proof.get("id"))) is None:
             raise ApiError(404, "Failed to validate token")
         if parent["sources"]:
             raise ApiError(403, "A token from a trust or an application credential cannot be exchanged.")
-        return {**pick(parent, "user_id", "_expires"), "methods": ["token", *parent["methods"][-1:]]}
+        return {**pick(parent, "user_id", "_expires", "methods"), "root": parent.get("root", parent["id"])}
     elif method == "application_credential":
         id_ = proof.get("id")
         if id_ is None:
@@ -134,7 +140,7 @@ def _prove(call: SandboxCall, method: str, proof: Json) -> Json:
             raise _missing("Application Credential", id_)
         credential = _live(call.world, "application_credentials", id_)
         if credential and credential["_secret"] == proof.get("secret"):
-            return {**pick(credential, "user_id"), **_delegated("application_credentials", credential)}
+            return {**pick(credential, "user_id", "access_rules"), **_delegated("application_credentials", credential)}
     raise unauthorized()
 
 
@@ -152,20 +158,29 @@ def _scope(call: SandboxCall, user_id: str, scope: Json) -> Json:
             raise ApiError(403, "User is not a trustee.")
         acting_as = trust["trustor_user_id"] if trust["impersonation"] else user_id
         return {"user_id": acting_as, **_delegated("trusts", trust)}
-    account = USERS[user_id]
-    if "project" not in scope or _named(scope["project"], PROJECT_IDS) != account.project_id:
+    project_id = _named(scope["project"], PROJECT_IDS) if "project" in scope else ""
+    if not (roles := users.roles_of(call.store, user_id, project_id)):
         raise unauthorized()
-    return {"project_id": account.project_id, "roles": list(account.roles)}
+    return {"project_id": project_id, "roles": roles}
 
 
 @routes.on("POST", "/v3/auth/tokens")
 def log_in(call: SandboxCall) -> Answer:
     world, auth = call.world, call.envelope("auth")
     methods = auth.get("identity", {}).get("methods")
-    if not methods or not isinstance(proof := auth["identity"].get(methods[0]), dict):
+    if not methods or not all(isinstance(auth["identity"].get(method), dict) for method in methods):
         raise ApiError(400, "Expecting to find a method and its details in identity.")
-    token = {**NOBODY, "methods": methods[:1], "sources": {}, "issued": world.time, "_expires": world.time + DAY_S}
-    token |= _prove(call, methods[0], proof)
+    token = {**NOBODY, "sources": {}, "issued": world.time, "_expires": world.time + DAY_S}
+    passed = list(methods)
+    for method in methods:
+        proven = _prove(call, method, auth["identity"][method])
+        if token["user_id"] not in ("", proven["user_id"]):
+            raise unauthorized()
+        passed += proven.get("methods", [])
+        token |= proven
+    token["methods"] = list(dict.fromkeys([*passed, *second_factors.methods_of_receipt(call, token["user_id"])]))
+    if receipt := second_factors.receipt_if_lacking(call, token["user_id"], token["methods"]):
+        return receipt
     if isinstance(scope := auth.get("scope"), dict):
         if token["sources"]:
             raise ApiError(401, "Application credentials cannot request a scope.")
@@ -234,12 +249,15 @@ def _token_view(call: SandboxCall, token: Json) -> Json:
         view["OS-TRUST:trust"] = pick(trust, "id", "impersonation") | parties
     if credential := call.store.get("application_credentials", token["sources"].get("application_credentials")):
         view["application_credential"] = pick(credential, "id", "name") | {"restricted": not credential["unrestricted"]}
+        view["application_credential"] |= pick(credential, "access_rules")
     return {"token": view}
 
 
 def _subject(call: SandboxCall, action: str) -> Json:
     token = valid_token(call.world, call.headers.get("x-subject-token"))
-    if token is None:
+    # Keystone shows a token with access rules only to a service that promises to enforce them, and never revokes one.
+    enforces_rules = call.method != "DELETE" and "openstack-identity-access-rules" in call.headers
+    if token is None or ("access_rules" in token and not enforces_rules):
         raise ApiError(404, "Failed to validate token")
     _allow(call, token["user_id"] == call.user_id, action)
     return token
@@ -253,7 +271,11 @@ def validate_token(call: SandboxCall) -> Answer:
 
 @routes.on("DELETE", "/v3/auth/tokens")
 def revoke_token(call: SandboxCall) -> Answer:
-    call.store.delete("tokens", _subject(call, "revoke_token")["id"])
+    id_ = _subject(call, "revoke_token")["id"]
+    # A token that came straight from a login takes along all that were made from it. Any other goes alone.
+    for token in call.store.all("tokens"):
+        if id_ in (token["id"], token.get("root")):
+            call.store.delete("tokens", token["id"])
     return NO_CONTENT
 
 
@@ -267,7 +289,7 @@ def show_catalogue(call: SandboxCall) -> Json:
 
 def _grant(call: SandboxCall, body: Json, asked: list[Json], status: int) -> Json:
     """What a trust and an application credential share: an id, roles that the caller holds, and an expiry."""
-    held = USERS[call.user_id].roles
+    held = users.roles_of(call.store, call.user_id, call.project_id)
     names = []
     for role in asked:
         name = next((name for name, id_ in ROLE_IDS.items() if name == role.get("name") or id_ == role.get("id")), None)
@@ -351,6 +373,7 @@ def create_application_credential(call: SandboxCall, user_id: str) -> Answer:
         "user_id": user_id,
         "project_id": call.project_id,
         "unrestricted": bool(body.get("unrestricted")),
+        **access_rules.of_request(call, body),
         "_secret": body.get("secret") or call.world.hex_id(),
     }
     call.store.put("application_credentials", credential)
@@ -380,10 +403,6 @@ def show_or_delete_application_credential(call: SandboxCall, user_id: str, id_: 
 # Users and projects
 
 
-def _user(id_: str) -> Json:
-    return {"id": id_, "name": USERS[id_].username, "domain_id": "default", "enabled": True, "options": {}}
-
-
 def _project(id_: str) -> Json:
     place = {"domain_id": "default", "parent_id": "default", "is_domain": False}
     return {"id": id_, "name": _PROJECT_NAMES[id_], "description": "", "enabled": True, "tags": [], **place}
@@ -392,15 +411,15 @@ def _project(id_: str) -> Json:
 @routes.on("GET", "/v3/users")
 def list_users(call: SandboxCall) -> Json:
     _allow(call, False, "list_users")
-    return _collection(call, "users", matching(call, [_user(id_) for id_ in USERS], "name", "domain_id"))
+    return _collection(
+        call, "users", matching(call, [users.view(call.store, id_) for id_ in USERS], "name", "domain_id")
+    )
 
 
 @routes.on("GET", "/v3/users/*")
 def show_user(call: SandboxCall, id_: str) -> Json:
     _allow(call, id_ == call.user_id, "get_user")
-    if id_ not in USERS:
-        raise _missing("user", id_)
-    return {"user": _user(id_)}
+    return {"user": users.view(call.store, id_)}
 
 
 @routes.on("GET", "/v3/projects")
@@ -421,6 +440,5 @@ def show_project(call: SandboxCall, id_: str) -> Json:
 def list_own_projects(call: SandboxCall, user_id: str = "") -> Json:
     user_id = user_id or call.user_id
     _allow(call, user_id == call.user_id, "list_user_projects")
-    if user_id not in USERS:
-        raise _missing("user", user_id)
-    return _collection(call, "projects", matching(call, [_project(USERS[user_id].project_id)], "name"))
+    projects = [_project(id_) for id_ in users.projects_of(call.store, user_id)]
+    return _collection(call, "projects", matching(call, projects, "name"))

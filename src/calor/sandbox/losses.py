@@ -12,7 +12,7 @@ from calor.sandbox.store import Json
 
 How = Literal["deleted", "rebuilt", "overwritten", "detached", "resized"]
 
-_BOOKKEEPING = ("tokens", "deleted_servers")
+_BOOKKEEPING = ("tokens", "receipts", "deleted_servers")
 _HOW_BY_TASK: dict[str, How] = {"rebuilding": "rebuilt", "resize_migrating": "resized", "resize_reverting": "resized"}
 
 
