@@ -2,11 +2,14 @@
 
 import re
 import subprocess
+from contextlib import closing
+from unittest.mock import ANY
 
 import pytest
 import requests
 
 from calor.sandbox import ACCOUNTS, Sandbox
+from tests.cli.served import ServedSandbox
 from tests.server.serving import CALOR, template, until
 
 OWN_PAGE = {"X-Calor-Console": "1"}
@@ -36,7 +39,7 @@ class Visitor:
 
     @property
     def cookie(self):
-        return {"Cookie": f"calor_session={self.http.cookies['calor_session']}"}
+        return {"Cookie": "; ".join(f"{name}={value}" for name, value in self.http.cookies.items())}
 
 
 @pytest.fixture
@@ -54,7 +57,15 @@ def test_a_login_enters_the_project_that_it_names_or_else_the_users_first(visito
     entered = visitor.log_in(project=project).json()
 
     demo = {"id": DEMO.project_id, "name": "demo"}
-    assert entered == {"user": "demo", "project": demo, "projects": [demo], "may_change": True}
+    assert entered == {
+        "user": "demo",
+        "user_id": DEMO.user_id,
+        "project": demo,
+        "projects": [demo],
+        "may_change": True,
+        "expires_at": ANY,
+        "draft_key": ANY,
+    }
     assert visitor.send("GET", "/session").json() == entered
     assert visitor.api("GET", "/stacks").status_code == 200
 
@@ -62,11 +73,12 @@ def test_a_login_enters_the_project_that_it_names_or_else_the_users_first(visito
 def test_the_token_is_kept_from_scripts_other_sites_and_the_log(server, visitor):
     reply = visitor.log_in()
 
-    assert sorted(reply.headers["Set-Cookie"].split("; ")[1:]) == ["HttpOnly", "SameSite=strict"]
+    flags = [sorted(each.split("; ")[1:]) for each in reply.raw.headers.getlist("Set-Cookie")]
+    assert flags == [["HttpOnly", "SameSite=strict"]] * 2
     assert reply.headers["Cache-Control"] == "no-store"
     assert "sandbox-" not in f"{reply.text}{reply.headers}"  # How the sandbox's tokens and passwords begin.
     assert DEMO.password not in server.log
-    assert visitor.http.cookies["calor_session"] not in server.log
+    assert not [value for value in visitor.http.cookies.values() if value in server.log]
 
 
 @pytest.mark.slow
@@ -74,7 +86,7 @@ def test_behind_an_https_proxy_the_cookie_is_secure_and_the_public_origin_is_the
     visitor = Visitor(start(CALOR_SERVER_TRUSTED_PROXIES="127.0.0.1"))
     proxied = {"X-Forwarded-Proto": "https", "Host": "calor.example", "Origin": "https://calor.example"}
 
-    assert "; Secure" in visitor.log_in(headers=proxied).headers["Set-Cookie"]
+    assert visitor.log_in(headers=proxied).headers["Set-Cookie"].count("; Secure") == 2
     assert visitor.log_in(headers={**proxied, "Origin": "http://calor.example"}).status_code == 403
 
 
@@ -86,6 +98,10 @@ def test_behind_an_https_proxy_the_cookie_is_secure_and_the_public_origin_is_the
         ({"domain": "Elsewhere"}, (401, "The user name, password or domain is wrong.")),
         ({"project": "admin"}, (403, "You have no role in the project admin.")),
         ({"password": 7}, (400, 'The field "password" must be string')),
+        ({"method": "magic"}, (400, 'The field "method" must be one of')),
+        ({"method": "totp"}, (400, 'The body must contain "')),
+        ({"or_any": "yes"}, (400, 'The field "or_any" must be boolean')),
+        ({"method": "token", "token": "two\nlines é"}, (401, "The token is wrong, has expired or was revoked.")),
         ({"user": "u" * 40_000}, (400, "Request limit exceeded")),
     ],
 )
@@ -156,22 +172,21 @@ def test_a_page_that_shows_another_project_is_refused_even_for_an_administrator(
     assert message(visitor.api("GET", "/stacks", project_id=DEMO.project_id))[0] == 409
 
 
-def test_switching_project_replaces_the_session_and_needs_a_role_there(visitor):
+def test_entering_a_project_needs_a_role_there(visitor):
     visitor.log_in()
-    first = visitor.cookie
 
     assert visitor.send("PUT", "/session", {"project_id": ACCOUNTS["admin"].project_id}).status_code == 403
     assert visitor.send("PUT", "/session", {"project_id": DEMO.project_id}).status_code == 200
     assert visitor.api("GET", "/stacks").status_code == 200
-    assert visitor.api("GET", "/stacks", headers=first).status_code == 401
 
 
 def test_a_cookie_that_was_altered_or_made_up_is_no_session(visitor):
     visitor.log_in()
-    real = visitor.cookie["Cookie"]
+    real = f"calor_session={visitor.http.cookies['calor_session']}"
+    swapped = f"calor_session={next(each.value for each in visitor.http.cookies if each.name != 'calor_session')}"
     altered = real[:60] + ("A" if real[60] != "A" else "B") + real[61:]
 
-    for cookie in (altered, real[:20], real[:-9], "calor_session=", "calor_session=é", "calor_session=e30"):
+    for cookie in (altered, swapped, real[:20], real[:-9], "calor_session=", "calor_session=é", "calor_session=e30"):
         assert visitor.api("GET", "/stacks", headers={"Cookie": cookie}).status_code == 401
 
 
@@ -191,6 +206,26 @@ def test_a_session_outlasts_a_restart_and_so_does_a_logout(start):
     staying.url = leaving.url = start().url
     assert staying.api("GET", "/stacks").status_code == 200
     assert leaving.api("GET", "/stacks", headers=copy).status_code == 401
+
+
+@pytest.mark.slow
+def test_a_logout_while_keystone_is_away_outlasts_a_restart_and_its_tokens_are_revoked_later(start, tmp_path):
+    with closing(ServedSandbox()) as cloud:
+        login = f'auth_url = "{cloud.url}/identity", username = "service", password = "{DEMO.password}"'
+        (tmp_path / "calor.toml").write_text(f"keystone = {{{login}}}\n")
+        server = start("--config", tmp_path / "calor.toml", no_proxy="127.0.0.1")
+        visitor = Visitor(server)
+        visitor.log_in()
+        copy = visitor.cookie
+        cloud.sandbox.faults.rates = {"error": 1}
+
+        assert visitor.send("DELETE", "/session").json() == {"revoked": False}
+        server.stop()
+        cloud.sandbox.faults.clear()
+        visitor.url = start("--config", tmp_path / "calor.toml", no_proxy="127.0.0.1").url
+
+        assert visitor.api("GET", "/stacks", headers=copy).status_code == 401
+        until(lambda: cloud.sandbox.requests.count(("DELETE", "/identity/v3/auth/tokens", 204)) == 2)
 
 
 @pytest.mark.slow

@@ -18,6 +18,8 @@ from calor.runtime import Runtime
 
 _TOKEN = re.compile(r"[!-~]{1,8192}")
 _MOST_CACHED = 2000
+# A token whose description has one of these keys is meant for its own scope, though older Keystones exchange some.
+_CONFINING = frozenset(("application_credential", "OS-TRUST:trust", "OS-OAUTH1", "system"))
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Caller:
     token: str = field(repr=False)
     cloud: Cloud = field(repr=False)
     access_rules: tuple[AccessRule, ...] | None = None  # None unless an application credential limits the token
+    project_name: str = ""
+    expires_at: float = 0
+    may_be_exchanged: bool = False  # whether the token is of a kind from which others can be made
 
     def may_send(self, service: str, method: str, path: str, base_url: str) -> bool:
         """Whether the token's access rules allow a request. A rule may include the prefix that a proxy strips."""
@@ -49,6 +54,8 @@ class TokenLogin:
     role_ids: tuple[str, ...] = ()
     access_rules: tuple[AccessRule, ...] | None = None
     by_credential: bool = False  # whether it came from an application credential of any kind
+    project_name: str = ""
+    may_be_exchanged: bool = False
 
     async def open(self) -> Session:
         return self.session
@@ -64,11 +71,14 @@ class Identity:
         self._known: OrderedDict[str, tuple[float, Caller]] = OrderedDict()
         self._asking: dict[str, asyncio.Task[Caller | None]] = {}
 
-    async def caller(self, token: str) -> Caller | None:
-        """None if the token is not valid. Raises `CloudError` or `Unavailable` if Keystone cannot say."""
+    async def caller(self, token: str, *, afresh: bool = False) -> Caller | None:
+        """None if the token is not valid. Raises `CloudError` or `Unavailable` if Keystone cannot say.
+
+        `afresh` asks Keystone even if its last answer is still cached.
+        """
         if not _TOKEN.fullmatch(token):
             return None
-        if (known := self._known.get(token)) and self.runtime.now() < known[0]:
+        if not afresh and (known := self._known.get(token)) and self.runtime.now() < known[0]:
             return known[1]
         if token not in self._asking:
             task = self._asking[token] = asyncio.create_task(self._learn(token))
@@ -83,7 +93,18 @@ class Identity:
             return None
         session, roles = login.session, frozenset(role.lower() for role in login.roles)
         cloud = Cloud(login, self.account.transport, self.runtime)
-        caller = Caller(session.user_id, session.user_name, session.project_id, roles, token, cloud, login.access_rules)
+        caller = Caller(
+            session.user_id,
+            session.user_name,
+            session.project_id,
+            roles,
+            token,
+            cloud,
+            login.access_rules,
+            project_name=login.project_name,
+            expires_at=session.expires_at,
+            may_be_exchanged=login.may_be_exchanged,
+        )
         while self._known and (len(self._known) >= _MOST_CACHED or next(iter(self._known.values()))[0] <= now):
             self._known.popitem(last=False)
         self._known[token] = min(session.expires_at, now + self._cache_s), caller
@@ -114,4 +135,13 @@ class Identity:
         roles, listed = details.get("roles", ()), details.get("application_credential", {}).get("access_rules")
         rules = None if listed is None else tuple(AccessRule(r["service"], r["method"], r["path"]) for r in listed)
         names, ids = tuple(role["name"] for role in roles), tuple(role["id"] for role in roles)
-        return TokenLogin(session, names, bar_to_trusts(details), ids, rules, "application_credential" in details)
+        return TokenLogin(
+            session,
+            names,
+            bar_to_trusts(details),
+            ids,
+            rules,
+            by_credential="application_credential" in details,
+            project_name=details.get("project", {}).get("name", ""),
+            may_be_exchanged=_CONFINING.isdisjoint(details),
+        )

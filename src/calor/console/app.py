@@ -1,12 +1,11 @@
-"""The console's routes. It stores nothing: its pages call calor's own API with the session's token."""
+"""The console's routes. Its pages call calor's own API, with tokens that only the server can read."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable
-from typing import Annotated, TypedDict
+from dataclasses import replace
+from functools import partial
+from typing import TypedDict
 
-from msgspec import Meta
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
@@ -19,33 +18,32 @@ from calor.api.access import Role, holds
 from calor.api.bodies import Body, read_limited
 from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
-from calor.api.identity import Identity
+from calor.api.identity import Caller, Identity
 from calor.cloud.errors import CloudError, Unavailable
-from calor.console import assets, guards
+from calor.console import assets, guards, logins
+from calor.console.endings import Endings
 from calor.console.keystone import Keystone
-from calor.console.sessions import Session, Sessions
+from calor.console.projects import Projects, project_of
+from calor.console.relay import Relay
+from calor.console.sessions import Cookies, Entry, Session, SessionEnded
+from calor.model import timestamp
 from calor.service import versions
-from calor.store.sealing import Sealer
+from calor.store.sealing import StoreError
+from calor.store.store import Store
 
-log = logging.getLogger("calor.console")
 PREFIX = "/console"
 _MOST_BYTES = 32 * 1024
-_ENDED = "Your session has ended. Log in again."
-_Text = Annotated[str, Meta(min_length=1, max_length=4096)]
+# Requests that an application credential's access rules must allow, for the pages to show or to change stacks.
+_LOOKING = (("GET", "stacks"), ("GET", "stacks/name/id/graph"))
+_CHANGING = (("POST", "plans"), ("POST", "changes"))
+_RULES_TOO_NARROW = (
+    "This application credential's access rules do not let the console work. It needs rules for the service "
+    "`orchestration` and the path `/calor/v1/**`: GET to see stacks, and POST to change them."
+)
 
 
-class _Login(TypedDict):
-    user: _Text
-    password: _Text
-    domain: _Text
-    project: Annotated[str, Meta(max_length=4096)]
-
-
-class _ProjectSwitch(TypedDict):
-    project_id: _Text
-
-
-_LOGIN, _SWITCH = Body(_Login), Body(_ProjectSwitch)
+class _Entering(TypedDict):
+    project_id: logins.Text
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
@@ -53,38 +51,25 @@ async def _refusal(request: Request, error: Exception) -> Response:
     return reply(fault.to_json(), fault.status)
 
 
-class _Relay:
-    """Forwards a request to the route of the same name under /calor/v1, adding the session's token."""
-
-    def __init__(self, api: ASGIApp, session_of: Callable[[Request], Session]) -> None:
-        self._api, self._session_of = api, session_of
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        session, asked = self._session_of(Request(scope)), scope["path_params"]
-        # A tab may still show one project after another tab has switched the session to a second. For an administrator
-        # the API would accept that mismatch, so the stale tab could change the wrong stack.
-        if asked["project_id"] != session.project_id:
-            raise Fault(409, f"Another tab has moved this session to the project {session.project}. Reload the page.")
-        headers = [(name, value) for name, value in scope["headers"] if name not in (b"cookie", b"x-auth-token")]
-        path = f"/calor/v1/{session.project_id}/{asked['rest']}"
-        inner = {**scope, "path": path, "headers": [*headers, (b"x-auth-token", session.token.encode())]}
-        await self._api({**inner, "path_params": {}}, receive, send)
-
-
 class Console:
-    """ASGI middleware that serves /console, and passes every other request on to the API."""
+    """ASGI middleware that serves /console, and passes every other request on to the API.
 
-    def __init__(self, api: ASGIApp, identity: Identity, sealer: Sealer, public_url: str) -> None:
-        self._api, self._identity, self._public_url = api, identity, public_url
-        self._keystone = Keystone(identity.account.transport, identity.account.auth_url)
-        self._sessions = Sessions(sealer, identity.runtime.now, public_url.lower().startswith("https:"))
-        by_method = {"GET": self._show, "POST": self._log_in, "PUT": self._switch, "DELETE": self._log_out}
+    Keep `endings.run()` running beside it.
+    """
+
+    def __init__(self, api: ASGIApp, identity: Identity, store: Store, public_url: str) -> None:
+        self._api, self._store, self._runtime, self._public_url = api, store, identity.runtime, public_url
+        keystone = Keystone(identity)
+        self._logins, self._projects = logins.Logins(keystone, store.sealer), Projects(keystone)
+        self._cookies = Cookies(store, self._runtime, public_url.lower().startswith("https:"))
+        self.endings = Endings(store, self._runtime, keystone)
+        by_method = {"GET": self._show, "POST": self._log_in, "PUT": self._enter, "DELETE": self._log_out}
         routes = [
             *(Route(f"{PREFIX}/session", handler, methods=[method]) for method, handler in by_method.items()),
-            Route(PREFIX + "/api/{project_id}/{rest:path}", _Relay(api, self._session_of)),
+            Route(PREFIX + "/api/{project_id}/{rest:path}", Relay(api, identity, self._cookies, self._session_of)),
             *assets.routes(PREFIX),
         ]
-        foreseen = (Fault, CloudError, Unavailable, ClientDisconnect)
+        foreseen = (Fault, CloudError, Unavailable, StoreError, ClientDisconnect)
         self._app = Starlette(routes=routes, exception_handlers=dict.fromkeys(foreseen, _refusal))
         self._app.router.redirect_slashes = False
 
@@ -103,50 +88,84 @@ class Console:
 
         return await self._app(scope, receive, guarded)
 
-    def _session_of(self, request: Request) -> Session:
+    async def _session_of(self, request: Request) -> Session:
         guards.require_own_page(request, self._public_url)
-        if session := self._sessions.of(request):
-            return session
-        raise Fault(401, _ENDED)
+        session = await self._cookies.session(request)
+        if session is None or await self.endings.has_ended(session):
+            raise SessionEnded
+        return session
 
-    async def _described(self, session: Session) -> Response:
-        caller = await self._identity.caller(session.token)
-        if caller is None:
-            raise Fault(401, _ENDED)
-        projects = [{"id": each["id"], "name": each["name"]} for each in await self._keystone.projects(session)]
-        where = {"project": {"id": session.project_id, "name": session.project}, "projects": projects}
-        return reply({"user": caller.user_name, **where, "may_change": holds(caller, Role.MEMBER)})
+    def _may_send(self, caller: Caller, requests: tuple[tuple[str, str], ...]) -> bool:
+        return all(
+            caller.may_send("orchestration", method, f"/calor/v1/{caller.project_id}/{rest}", self._public_url)
+            for method, rest in requests
+        )
 
-    async def _begin(self, request: Request, session: Session) -> Response:
-        response = await self._described(session)
-        self._sessions.keep(request, response, session)
-        return response
+    async def _described(self, session: Session, entry: Entry) -> Response:
+        caller = await self._projects.caller(entry)
+        if not self._may_send(caller, _LOOKING):
+            raise Fault(403, _RULES_TOO_NARROW)
+        return reply(
+            {
+                "user": caller.user_name,
+                "user_id": caller.user_id,
+                "project": project_of(caller),
+                "projects": await self._projects.listed(session, caller),
+                "may_change": holds(caller, Role.MEMBER) and self._may_send(caller, _CHANGING),
+                "expires_at": timestamp(session.expires_at),
+                "draft_key": await self._runtime.blocking(partial(self._store.digests.of_drafts, caller.user_id)),
+            }
+        )
+
+    async def _keep(self, request: Request, response: Response, session: Session, entry: Entry) -> None:
+        dropped = await self._cookies.keep(request, response, session, entry)
+        await self.endings.discard(session, [each.token for each in dropped])
 
     async def _show(self, request: Request) -> Response:
-        return await self._described(self._session_of(request))
+        session, wanted = await self._session_of(request), request.query_params.get("project_id")
+        for held in sorted(await self._cookies.entries(request, session), key=lambda each: each.project_id != wanted):
+            if entry := await self._projects.renewed(session, held):
+                response = await self._described(session, entry)
+                if entry is not held:
+                    await self._keep(request, response, session, entry)
+                return response
+        raise SessionEnded
 
     async def _log_in(self, request: Request) -> Response:
         guards.require_own_page(request, self._public_url)
-        given = _LOGIN.parse(await read_limited(request, _MOST_BYTES))
-        session = await self._keystone.log_in(given["user"], given["password"], given["domain"], given["project"])
-        return await self._begin(request, session)
+        given = logins.parse(await read_limited(request, _MOST_BYTES))
+        login = await self._logins.prove(given)
+        session, entry = login.session, login.only_entry
+        try:
+            entry = await self._projects.first(login, given["project"], given["or_any"])
+            response = await self._described(session, entry)
+            await self._cookies.begin(request, response, session, entry)
+            await self._end(request, wait=False)  # The browser is about to lose any earlier session's cookies.
+        except Exception:
+            await self.endings.discard(session, session.own_tokens([entry] if entry else []))
+            raise
+        return response
 
-    async def _switch(self, request: Request) -> Response:
-        before, given = self._session_of(request), _SWITCH.parse(await read_limited(request, _MOST_BYTES))
-        response = await self._begin(request, await self._keystone.enter(before, given["project_id"]))
-        await self._end(before, before.token)
+    async def _enter(self, request: Request) -> Response:
+        session = await self._session_of(request)
+        project_id = Body(_Entering).parse(await read_limited(request, _MOST_BYTES))["project_id"]
+        entries = await self._cookies.entries(request, session)
+        if held := next((each for each in entries if each.project_id == project_id), None):
+            entry = await self._projects.enter_again(session, held)
+        else:
+            entry = await self._projects.enter(session, project_id)
+        response = await self._described(session, entry)
+        await self._keep(request, response, session, replace(entry, turn=entries[0].turn + 1 if entries else 0))
         return response
 
     async def _log_out(self, request: Request) -> Response:
         guards.require_own_page(request, self._public_url)
-        session = self._sessions.of(request)
-        response = reply({"revoked": not session or await self._end(session, session.token, session.unscoped_token)})
-        self._sessions.keep(request, response, None)
+        response = reply({"revoked": await self._end(request, wait=True)})
+        self._cookies.clear(request, response)
         return response
 
-    async def _end(self, session: Session, *tokens: str) -> bool:
-        self._sessions.end(session)
-        is_revoked = all([await self._keystone.revoke(token) for token in tokens])
-        if not is_revoked:
-            log.warning("Keystone did not revoke the token of a session that has ended")
-        return is_revoked
+    async def _end(self, request: Request, wait: bool) -> bool:
+        if (session := await self._cookies.session(request)) is None:
+            return True
+        tokens = session.own_tokens(await self._cookies.entries(request, session))
+        return await self.endings.end(session, tokens, wait=wait)

@@ -3,93 +3,112 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from calor.api.errors import Fault
+from calor.api.identity import Identity
 from calor.cloud import not_found
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.transport import Received, Transport
-from calor.console.sessions import Session
+from calor.cloud.transport import Received
+from calor.console.sessions import SessionEnded
 from calor.template.values import Json
 
-_PLAIN_REFUSAL = "The request you have made requires authentication"
+_RECEIPT = "openstack-auth-receipt"
+UNSCOPED = "unscoped"
+
+
+@dataclass(frozen=True)
+class Issued:
+    token: str = field(repr=False)
+    expires_at: float
+    project_id: str  # empty for an unscoped token
+    domain_id: str  # the user's
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Keystone's answer to a login that was right, but that the user's rules say is not enough."""
+
+    id: str = field(repr=False)
+    user_id: str
+    expires_at: float
+    missing: list[list[str]]  # for each rule that could still be met, the methods that it lacks
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    message: str = field(repr=False)  # It may quote a token or a receipt.
 
 
 @dataclass(frozen=True)
 class Keystone:
-    transport: Transport
-    auth_url: str
+    identity: Identity
 
-    async def log_in(self, user: str, password: str, domain: str, project: str) -> Session:
-        """Log in with a password. `project` is a name or an id; if it is empty, the user's first project is used."""
-        proof = {"user": {"name": user, "password": password, "domain": {"name": domain}}}
-        reply = await self._issue({"methods": ["password"], "password": proof}, "unscoped")
-        if "openstack-auth-receipt" in reply.headers:
-            raise Fault(401, "This account needs a second factor, which the console cannot ask for.")
+    async def issue(
+        self, method: str, proof: Json, scope: Json | str | None, receipt: str = ""
+    ) -> Issued | Receipt | Refusal:
+        auth = {"identity": {"methods": [method], method: proof}, **({"scope": scope} if scope else {})}
+        headers = {"Content-Type": "application/json", **({_RECEIPT: receipt} if receipt else {})}
+        reply = await self._send("POST", "/auth/tokens?nocatalog", headers, json.dumps({"auth": auth}).encode())
+        if _RECEIPT in reply.headers:
+            body = json.loads(reply.body)
+            given, rules = body["receipt"], body["required_auth_methods"]
+            missing = [sorted(set(rule) - set(given["methods"])) for rule in rules]
+            return Receipt(reply.headers[_RECEIPT], given["user"]["id"], _expiry(given), missing)
         if reply.status in (400, 401, 403, 404):
-            said = str(CloudError.from_reply(reply.status, reply.body, "").message)
-            is_plain = reply.status != 401 or said.startswith(_PLAIN_REFUSAL)
-            raise Fault(401, "The user name, password or domain is wrong." if is_plain else said)
-        home = _body(reply)["token"]["user"]["domain"]["id"]
-        session = Session(reply.headers["x-subject-token"], user=user)
-        try:
-            # Project names are unique only within a domain, so prefer the user's own domain.
-            projects = sorted(await self.projects(session), key=lambda each: each["domain_id"] != home)
-            found = next((each for each in projects if project in ("", each["id"], each["name"])), None)
-            if found is None:
-                raise Fault(403, f"You have no role in {f'the project {project}' if project else 'any project'}.")
-            return await self.enter(session, found["id"])
-        except Fault:
-            await self.revoke(session.unscoped_token)
-            raise
-
-    async def enter(self, session: Session, project_id: str) -> Session:
-        """Switch the session to a project, by getting a token for that project.
-
-        The request uses the session's unscoped token, since a cloud may forbid exchanging one project's token for
-        another's.
-        """
-        identity = {"methods": ["token"], "token": {"id": session.unscoped_token}}
-        reply = await self._issue(identity, {"project": {"id": project_id}})
-        if reply.status in (400, 401, 403, 404):
-            raise Fault(403, "Keystone does not let you into that project.")
+            return Refusal(reply.status, CloudError.from_reply(reply.status, reply.body, "").message)
         details = _body(reply)["token"]
-        return replace(
-            session,
-            token=reply.headers["x-subject-token"],
-            project_id=details["project"]["id"],
-            project=details["project"]["name"],
-            expires_at=datetime.fromisoformat(details["expires_at"]).timestamp(),
-        )
+        project_id, domain_id = details.get("project", {}).get("id", ""), details["user"]["domain"]["id"]
+        return Issued(reply.headers["x-subject-token"], _expiry(details), project_id, domain_id)
 
-    async def projects(self, session: Session) -> list[Json]:
-        headers = {"X-Auth-Token": session.unscoped_token}
-        reply = await self.transport.send("GET", f"{self.auth_url}/auth/projects", headers, b"")
+    async def token_for(self, unscoped_token: str, project_id: str) -> str | None:
+        """A new token for a project; None if Keystone does not let the user in."""
+        answer = await self.issue("token", {"id": unscoped_token}, {"project": {"id": project_id}})
+        if isinstance(answer, Issued):
+            return answer.token
+        # A receipt means that the user has been given new rules, which their login does not meet.
+        if isinstance(answer, Receipt) or answer.status == 404:
+            raise SessionEnded
+        return None
+
+    async def projects(self, unscoped_token: str) -> list[Json]:
+        """By name. For a federated user, they include those of the groups that the token lists."""
+        reply = await self._send("GET", "/auth/projects", {"X-Auth-Token": unscoped_token})
         if reply.status == 401:
-            raise Fault(401, "Your session has ended. Log in again.")
+            raise SessionEnded
         enabled = (each for each in _body(reply)["projects"] if each.get("enabled", True))
         return sorted(enabled, key=lambda each: each["name"].lower())
 
     async def revoke(self, token: str) -> bool:
-        """Revoke a token. Returns whether it is now invalid."""
-        headers = {"X-Auth-Token": token, "X-Subject-Token": token}
-        try:
-            reply = await self.transport.send("DELETE", f"{self.auth_url}/auth/tokens", headers, b"")
-        except (CloudError, Unavailable):
-            return False
-        return reply.status in (204, 401, 404) and not not_found.is_misrouted("identity", reply)
+        """Returns whether the token is now invalid, and raises if Keystone cannot say.
 
-    async def _issue(self, identity: Json, scope: Json | str) -> Received:
-        body = json.dumps({"auth": {"identity": identity, "scope": scope}}).encode()
-        url = f"{self.auth_url}/auth/tokens?nocatalog"
-        reply = await self.transport.send("POST", url, {"Content-Type": "application/json"}, body)
+        This never revokes the token that this one was made from.
+        """
+        reply = await self._send("DELETE", "/auth/tokens", {"X-Auth-Token": token, "X-Subject-Token": token})
+        # Keystone refuses a token with access rules in the same way as one that is invalid already.
+        if reply.status in (400, 401, 403, 404):
+            return await self.identity.caller(token, afresh=True) is None
+        _require_success(reply)
+        return True
+
+    async def _send(self, method: str, path: str, headers: dict[str, str], body: bytes = b"") -> Received:
+        account = self.identity.account
+        reply = await account.transport.send(method, account.auth_url + path, headers, body)
         if not_found.is_misrouted("identity", reply):
-            raise Unavailable("Something other than Keystone answered the login")
+            raise Unavailable("Something other than Keystone answered")
         return reply
 
 
-def _body(reply: Received) -> Json:
+def _expiry(details: Json) -> float:
+    return datetime.fromisoformat(details["expires_at"]).timestamp()
+
+
+def _require_success(reply: Received) -> None:
     if reply.status >= 300:
         raise Unavailable(f"Keystone cannot answer: {CloudError.from_reply(reply.status, reply.body, '')}")
+
+
+def _body(reply: Received) -> Json:
+    _require_success(reply)
     return dict(json.loads(reply.body))

@@ -123,7 +123,8 @@ async def assembled(
             max_body_bytes=config.server.max_request_bytes,
         )
         if config.server.console:
-            api = Console(api, identity, store.sealer, base_url)
+            api = console = Console(api, identity, store, base_url)
+            opened.push_async_callback(_cancel, asyncio.create_task(console.endings.run()))
         await orchestrator.start()
         opened.push_async_callback(orchestrator.stop)
         opened.push_async_callback(

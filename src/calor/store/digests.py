@@ -61,6 +61,10 @@ class Digests:
         """The value of a deployment's `server_id` column, if its server's id is hidden."""
         return DERIVED + keyed(self._stored_key() or self._new_key(), "server", _sha256(server_id))
 
+    def of_drafts(self, user_id: str) -> str:
+        """The key with which the console encrypts a user's unsent forms in their browser."""
+        return keyed(self._stored_key() or self._new_key(), "console drafts", _sha256(user_id))
+
     def are_in_use(self) -> bool:
         return self._stored_key() is not None
 
