@@ -7,6 +7,8 @@ from calor.engine.metadata import deployments_metadata
 from calor.model import Event, Record, Stack
 from calor.service.queries import find_record, list_resources
 from calor.store import queries
+from calor.store.outcomes import setbacks
+from calor.store.stamps import Topic, read_stamps
 from tests.internals import Store
 
 
@@ -61,6 +63,8 @@ READS = {
         store, stack(0), ["s0"], {}, queries.Page(marker=queries.list_events(store, stack(0), ["s0"], {}, LATEST)[2].id)
     ),
     "a server's deployments": lambda store: deployments_metadata(store, "p", "server"),
+    "some stacks' stamps": lambda store: read_stamps(store, [Topic("p", "n0"), Topic("p", "s7")]),
+    "a stack's setback": lambda store: setbacks(store, id="s0"),
     "an object's record": lambda store: queries.project_records(store, "p", physical_id="o7"),
 }
 

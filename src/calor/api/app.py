@@ -133,7 +133,7 @@ class _Dispatcher:
         query = request.query_params
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
             raise Fault(400, "The URL holds a NUL character")
-        call = ApiCall(self.service, caller, self.base_url(request), request.path_params, query)
+        call = ApiCall(self.service, caller, self.base_url(request), request.path_params, query, request=request)
         if route.body:
             most, limit = self.max_body_bytes, "max_request_bytes"
             if route.body is SIGNAL and call.installation.limits.signal_bytes < most:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from starlette.datastructures import QueryParams
+from starlette.requests import Request
 from starlette.responses import Response
 
 from calor.api.access import planning_installation, sees_secrets, visible_json, visible_project
@@ -82,6 +83,7 @@ class ApiCall:
     path: dict[str, str]
     query: QueryParams
     body: Value = None
+    request: Request | None = None  # None for an action of the CloudFormation API
 
     @property
     def orchestrator(self) -> Orchestrator:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from itertools import takewhile
 
-from calor.changes.errors import RefusalCode, Refused
+from calor.changes.errors import Conflict, OutdatedPlan, RefusalCode, Refused
 from calor.cloud.errors import CloudError, Unavailable
+from calor.service.watching import TooManyWatchers
 from calor.store.sealing import StoreError
 from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
 from calor.template.values import Json
@@ -16,6 +17,7 @@ from calor.types.restricted import NEEDS_ADMIN
 
 _FUNCTIONS = frozenset(name for version in VERSIONS.values() for name in version.functions)
 _MOST_DIAGNOSTICS = 200
+_WATCH_AGAIN_S = 5
 
 # The name that Heat has for each of these diagnostics.
 _TYPES = {
@@ -48,11 +50,12 @@ class Fault(Exception):
         super().__init__(message)
         self.status, self.message, self.diagnostics = status, message, diagnostics
         self.headers = {"Retry-After": str(retry_after_s)} if retry_after_s else {}
+        self.details: Json = {}  # more keys for `error`
         self.kind = kind or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
 
     def to_json(self) -> Json:
         status = HTTPStatus(self.status)
-        error: Json = {"type": self.kind, "message": self.message, "traceback": None}
+        error: Json = {"type": self.kind, "message": self.message, "traceback": None, **self.details}
         if self.diagnostics is not None:
             error["diagnostics"] = self.diagnostics
         # Heat repeats the message in `explanation` for errors of its HTTP layer, and some clients show only that.
@@ -75,6 +78,16 @@ def _lines(errors: list[Diagnostic]) -> Iterator[str]:
         yield f"... and {len(errors) - _MOST_DIAGNOSTICS} more errors"
 
 
+def _refusal(error: Refused) -> Fault:
+    status, kind = _REFUSALS[error.code]
+    fault = Fault(status, str(error), kind)
+    if isinstance(error, OutdatedPlan):
+        fault.details["plan_again"] = True
+    if isinstance(error, Conflict) and error.changed_by:
+        fault.details["changed_by"] = error.changed_by
+    return fault
+
+
 def fault_for(error: Exception) -> Fault | None:
     """The API error for an exception; None for an unexpected one."""
     match error:
@@ -92,8 +105,9 @@ def fault_for(error: Exception) -> Fault | None:
         case Invalid():
             return Fault(400, "; ".join(filter(None, (error.message, error.hint))), "StackValidationFailed")
         case Refused():
-            status, kind = _REFUSALS[error.code]
-            return Fault(status, str(error), kind)
+            return _refusal(error)
+        case TooManyWatchers():
+            return Fault(429, str(error), "RequestLimitExceeded", retry_after_s=_WATCH_AGAIN_S)
         case CloudError(status=401 | 403):
             return Fault(error.status, f"The cloud refused a call made for you: {error}")
         case CloudError() | Unavailable() | StoreError():

@@ -12,6 +12,7 @@ from calor.api.heat.replies import Notice
 from calor.api.native.replies import Diagnostic
 from calor.api.route import Route
 from calor.api.routes import ALL_ROUTES
+from calor.changes.errors import ChangedBy
 from calor.template.values import Json
 
 _TEXT = {"type": "string"}
@@ -22,6 +23,8 @@ class FaultDetails(TypedDict):
     message: str
     traceback: None
     diagnostics: NotRequired[list[Diagnostic]]
+    plan_again: NotRequired[bool]
+    changed_by: NotRequired[ChangedBy]
 
 
 class Fault(TypedDict):

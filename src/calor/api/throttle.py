@@ -23,3 +23,7 @@ class Throttle:
             message = f"This project makes more than {rate:g} requests a second; the limit is `requests_per_s`"
             raise Fault(429, message, "RequestLimitExceeded", retry_after_s=math.ceil(wait_s))
         self._refilled_at[project_id] = refilled_at + 1 / rate
+
+    def refund(self, project_id: str) -> None:
+        """Undo the charge for a request that was admitted."""
+        self._refilled_at[project_id] -= 1 / self.limits.requests_per_s

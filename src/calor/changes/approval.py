@@ -7,11 +7,18 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from calor.changes.errors import Conflict
+from calor.changes.errors import OutdatedPlan
 from calor.model import Bound, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.plan.findings import OutsideUser
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Stands in for an approval if a request has no plan. The request is refused if the stack has changed since."""
+
+    after: str  # the id of the stack's last operation
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,12 @@ class Approval:
         return cls(after, bound_of(plan), seen_in(plan), users_in(plan.findings.get("outside_users", ())))
 
     def require_covers(self, plan: Plan, name: str, after: str | None) -> None:
-        """Raise `Conflict` if `plan` does anything that the approved plan did not show. This blocks."""
+        """Raise `OutdatedPlan` if `plan` does anything that the approved plan did not show. This blocks."""
         if after != self.after:
-            raise Conflict(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
+            raise OutdatedPlan(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
         if excess := excess_over_bound(plan, self.bound) or finished_since(plan, self.bound):
-            raise Conflict(f"Stack {name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
+            more = ", ".join(excess[:10])
+            raise OutdatedPlan(f"Stack {name} now needs more than the plan showed: {more}. Plan again.")
         require_seen(plan, self.seen, self.users)
 
 
@@ -61,7 +69,7 @@ def users_in(outside_users: Iterable[OutsideUser]) -> list[str]:
 
 
 def require_seen(plan: Plan, seen: Collection[str], users: Collection[str], retries: bool = False) -> None:
-    """Raise `Conflict` if the plan has a change, or harms an object outside the stack, that the user was not shown.
+    """Raise `OutdatedPlan` if the plan has a change, or harms an outside object, that the user was not shown.
 
     `retries` means that an earlier attempt applied part of the plan. Property values are then not compared, since that
     attempt has changed some of them.
@@ -75,4 +83,4 @@ def require_seen(plan: Plan, seen: Collection[str], users: Collection[str], retr
         if key not in known_users
     ]
     if unseen:
-        raise Conflict(f"Things have changed since this plan was made: {'; '.join(unseen[:10])}. Plan again.")
+        raise OutdatedPlan(f"Things have changed since this plan was made: {'; '.join(unseen[:10])}. Plan again.")

@@ -1,6 +1,6 @@
 """The errors for a refused request. Mistakes in a template raise `TemplateError` instead."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypedDict
 
 # Each API maps these codes to its own HTTP status and error name.
 RefusalCode: TypeAlias = Literal[
@@ -13,6 +13,16 @@ RefusalCode: TypeAlias = Literal[
     "not-found",
     "already-applied",
 ]
+
+
+class ChangedBy(TypedDict):
+    """The operation that got in first. With `is_stop`, it only stopped the `action` that was running."""
+
+    user: str | None
+    action: str
+    time: str
+    revision: int | None
+    is_stop: bool
 
 
 class Refused(Exception):
@@ -32,6 +42,14 @@ class Conflict(Refused):
 
     code: RefusalCode = "conflict"
 
+    def __init__(self, message: str, code: RefusalCode | None = None, changed_by: ChangedBy | None = None) -> None:
+        super().__init__(message, code)
+        self.changed_by = changed_by
+
+
+class OutdatedPlan(Conflict):
+    """What was approved no longer fits the stack or the cloud. A new plan may be accepted."""
+
 
 class AlreadyApplied(Conflict):
     """The stack's last operation carried this saved plan out to its end."""
@@ -39,7 +57,7 @@ class AlreadyApplied(Conflict):
     code = "already-applied"
 
 
-class ConcurrentChange(Conflict):
+class ConcurrentChange(OutdatedPlan):
     """Another request changed the stack first. This one may succeed if it is planned again."""
 
 

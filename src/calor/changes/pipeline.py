@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from calor.changes import admin_types, drafting, nested_stacks, rules, stack_ids
-from calor.changes.approval import Approval
-from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack, Refused
+from calor.changes import admin_types, drafting, meanwhile, nested_stacks, rules, stack_ids
+from calor.changes.approval import Approval, Seen
+from calor.changes.errors import AlreadyApplied, ConcurrentChange, Conflict, NoSuchStack, OutdatedPlan, Refused
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
-from calor.changes.request import Action, Cancel, ChangeRequest, CreateOrUpdate, Deletion, Restore
+from calor.changes.repeats import RequestKey
+from calor.changes.request import Action, Cancel, ChangeRequest, CreateOrUpdate, Deletion, Restore, TakeSnapshot
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.converge import copy_template_to_stack
@@ -76,6 +78,7 @@ class Pipeline:
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
         """Validate and plan a request, and check it against the cloud and the policies. Nothing is changed."""
         preview = await self._plan(request, policy)
+        preview.interrupts = _interrupted_by(preview, policy)
         if not (preview.plan.errors or (await self.cloud.session()).may_be_admin):
             preview.plan.diagnostics += admin_types.refusals(
                 preview.plan, preview.context, self.installation.admin_types
@@ -114,7 +117,11 @@ class Pipeline:
             return await planning.deletion(stack, change)
 
     async def submit(
-        self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
+        self,
+        request: ChangeRequest,
+        policy: Policy,
+        approval: Approval | Preview | Seen | None = None,
+        key: RequestKey | None = None,
     ) -> Accepted:
         """Plan again, compare with the approval, and store the operation unless the stack has changed meanwhile.
 
@@ -122,10 +129,37 @@ class Pipeline:
         """
         for attempt in range(1, 1 if approval else policy.attempts):
             try:
-                return await self._attempt(request, policy, approval)
+                return await self._attempt(request, policy, approval, key)
             except ConcurrentChange:
                 await asyncio.sleep(_PAUSE_S * attempt * self.installation.runtime.chance.random())
-        return await self._attempt(request, policy, approval)
+        try:
+            return await self._attempt(request, policy, approval, key)
+        except (Refused, TemplateError) as error:
+            # Another's change can lead to any refusal, and is then what the user needs to hear of.
+            if isinstance(approval, Approval | Seen) and not isinstance(error, AlreadyApplied):
+                await self.require_unchanged(await self._root_now(request, approval.after), approval)
+            raise
+
+    async def require_unchanged(self, root: Stack | None, approval: Approval | Seen) -> None:
+        """Refuse, saying who did what and when, if the stack has had an operation that the user has not seen."""
+        if root is None or root.operation_id == approval.after:
+            return
+        store, blocking = self.installation.store, self.installation.runtime.blocking
+        change = await blocking(partial(meanwhile.changed_by, store, root, approval.after))
+        changed, how = f"Stack {root.name} was changed by someone else", meanwhile.described(change)
+        if isinstance(approval, Seen):
+            raise Conflict(f"{changed} since you saw it: {how}.", changed_by=change) from None
+        raise OutdatedPlan(f"{changed} after the plan was made: {how}. Plan again.", changed_by=change) from None
+
+    async def _root_now(self, request: ChangeRequest, seen_id: str | None) -> Stack | None:
+        """The root stack that a request is about, even if it has been deleted since the operation `seen_id`."""
+        with suppress(NoSuchStack):
+            if stack := await self._stack(replace(request, must_be_new=False)):
+                return await self._root_of(stack)
+        store, project_id = self.installation.store, (await self.cloud.session()).project_id
+        return await self.installation.runtime.blocking(
+            partial(meanwhile.root_of_operation, store, project_id, request.name, seen_id)
+        )
 
     async def _stack(self, request: ChangeRequest) -> Stack | None:
         store, blocking, name = self.installation.store, self.installation.runtime.blocking, request.name
@@ -145,18 +179,17 @@ class Pipeline:
         store, blocking = self.installation.store, self.installation.runtime.blocking
         return (await blocking(partial(store.get, store.stacks, stack.root_id)) if stack.parent_id else None) or stack
 
-    async def _attempt(self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None) -> Accepted:
+    async def _attempt(
+        self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | Seen | None, key: RequestKey | None
+    ) -> Accepted:
         installation, change = self.installation, request.change
         if not isinstance(change, CreateOrUpdate | Deletion | Restore):
             found = await self._stack(request)
             assert found
-            if not found.parent_id:
-                drafted = partial(drafting.without_plan, installation, found, change)
-            elif isinstance(change, Action | Cancel):
-                drafted = partial(nested_stacks.without_plan, installation, found, change)
-            else:
-                raise nested_stacks.unsupported(found, "A snapshot of")
-            return await self._store(await installation.runtime.blocking(drafted))
+            draft = await installation.runtime.blocking(partial(draft_without_plan, installation, found, change))
+            if isinstance(approval, Seen):
+                await self.require_unchanged(draft.stack, approval)
+            return await self._store(draft, key)
         if isinstance(change, CreateOrUpdate):  # Nobody reads this plan.
             request = replace(request, change=replace(change, drift="never"))
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
@@ -189,7 +222,7 @@ class Pipeline:
             await installation.runtime.blocking(
                 partial(stack_ids.claim, installation.store, stack, context.options.adopt, preview.is_new)
             )
-        accepted = await self._store(draft)
+        accepted = await self._store(draft, key)
         if preview.revision:
             installation.remember(preview.revision.id, context.program)
         # Of the cloud's answers, keep only the ids that names resolved to. If the engine must plan again, it then sees
@@ -198,23 +231,49 @@ class Pipeline:
         planned = None if plan.edits_records or preview.nested else Planned(context, plan, scope)
         return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))
 
-    async def _store(self, draft: Draft) -> Accepted:
-        stack = draft.stack
+    async def _store(self, draft: Draft, key: RequestKey | None) -> Accepted:
+        stack, store, blocking = draft.stack, self.installation.store, self.installation.runtime.blocking
+        draft.operation.user_name = (await self.cloud.session()).user_name or None
+        if key:
+            key.put_on(draft.operation)
         note = await self.access.grant(stack, self.cloud) if self.access else None
         try:
             await store_operation(
                 self.installation, stack, draft.operation, draft.revision, draft.base, draft.new_rows, draft.nested
             )
         except Overtaken:
-            raise ConcurrentChange(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
+            # A cancel is also too late if the operation has ended.
+            is_cancel = draft.base and draft.base.is_running
+            what = "has ended that operation" if is_cancel else "was changed by someone else"
+            raise ConcurrentChange(f"The Stack ({stack.name}) {what} meanwhile.") from None
         except (NameTaken, AlreadyOwned) as error:
-            if self.access and draft.base is None:
+            # Two requests with one saved plan create stacks with the same id, and the winner needs its credentials.
+            if self.access and draft.base is None and not await blocking(partial(store.get, store.stacks, stack.id)):
                 await self.access.revoke(stack)
             if isinstance(error, NameTaken):
                 raise Conflict(f"The Stack ({stack.name}) already exists.", "name-taken") from None
             raise Conflict("Another stack is importing or adopting one of the same objects at this moment.") from None
         snapshot = next((each for each in draft.new_rows if isinstance(each, Snapshot)), None)
         return Accepted(stack, draft.operation, snapshot=snapshot, note=note, nested=draft.nested)
+
+
+def draft_without_plan(installation: Installation, stack: Stack, change: Action | TakeSnapshot | Cancel) -> Draft:
+    """Build the operation for a request that needs no plan, or raise `Refused`. This blocks, and stores nothing."""
+    if not stack.parent_id:
+        return drafting.without_plan(installation, stack, change)
+    if isinstance(change, TakeSnapshot):
+        raise nested_stacks.unsupported(stack, "A snapshot of")
+    return nested_stacks.without_plan(installation, stack, change)
+
+
+def _interrupted_by(preview: Preview, policy: Policy) -> Operation | None:
+    """The running operation that a plan must warn of."""
+    last, saved_id = preview.last_operation, preview.context.options.saved_plan_id
+    # If the caller holds the lock, the operation's own command has died.
+    if last is None or last.is_done or policy.holds_lock or not policy.shows_plan:
+        return None
+    # Nobody counts on an operation that was stopped, and a saved plan that is applied again continues its own work.
+    return None if last.options.cancelled or (saved_id and saved_id == last.options.saved_plan_id) else last
 
 
 def _check_policies(preview: Preview, rule_sets: list[Binding]) -> None:

@@ -13,7 +13,7 @@ from calor import preflight
 from calor.changes import missing_references, saved_plans, stack_ids
 from calor.changes.approval import require_seen
 from calor.changes.differences import differences
-from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.errors import NoSuchStack, OutdatedPlan, Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
 from calor.changes.request import CreateOrUpdate, Deletion, DriftCheck, Restore
@@ -152,7 +152,7 @@ class Planning:
         planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
         saved.require_place(name, session.project_id, self._is_cloud_of(saved, file, planned_for, session.region))
         if planned_for and planned_for.deleted_at:
-            raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
+            raise OutdatedPlan(f"Stack {name} has been deleted since this plan was made. Plan again.")
         state, last_operation = await self._to_update(name, CreateOrUpdate(), stack, saved.stack_id)
         is_retry = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, last_operation))
         knows_more = False

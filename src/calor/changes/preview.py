@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from calor.changes.approval import Approval
 from calor.cloud.client import Cloud
-from calor.model import COMPLETE, ActionName, Operation, Revision, Snapshot, Stack
+from calor.model import COMPLETE, ActionName, Operation, Revision, Snapshot, Stack, timestamp
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.document import PlanDocument
@@ -41,6 +41,7 @@ class Preview:
     last_serial: int
     condition: str | None = None  # a digest of the stack before planning; see `saved_plans.condition`
     nested: Stack | None = None  # the stack that the request is made of, if that is not the root
+    interrupts: Operation | None = None  # the running operation that this one would take over from
 
     @property
     def is_new(self) -> bool:
@@ -66,6 +67,11 @@ class Preview:
         )
         shown["only"] = self.context.options.only
         shown["ignored"] = sorted(set(self.context.options.ignore))
+        shown["interrupts"] = None
+        if running := self.interrupts:
+            began = timestamp(running.created_at)
+            shown["interrupts"] = {"action": running.action, "user": running.user_name, "began": began}
+            shown["harm"] = "overriding" if shown["harm"] == "harmless" else shown["harm"]
         return document
 
     def to_json(self) -> Json:

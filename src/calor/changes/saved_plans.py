@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from calor.changes.approval import seen_in, users_in
-from calor.changes.errors import AlreadyApplied, Conflict, Refused
+from calor.changes.errors import AlreadyApplied, OutdatedPlan, Refused
 from calor.changes.preview import Preview
 from calor.model import COMPLETE, Bound, Operation, Options, Revision, Selection, State, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
@@ -134,7 +134,7 @@ class SavedPlan:
             raise Refused(f"This plan is for stack {self.stack_name}, not {name[:300]}.")
 
     def require_unchanged(self, state: State | None, last_operation: Operation | None) -> bool:
-        """Raise `Conflict` if the stack has changed since the plan was saved.
+        """Raise `OutdatedPlan` if the stack has changed since the plan was saved.
 
         An unfinished attempt at this same plan is allowed. Return whether there was one.
         """
@@ -143,7 +143,7 @@ class SavedPlan:
                 raise AlreadyApplied(f"This plan has been applied to stack {self.stack_name} already.")
             return True
         if (state and condition(state)) != self.condition:
-            raise Conflict(f"Stack {self.stack_name} has changed since this plan was made. Plan again.")
+            raise OutdatedPlan(f"Stack {self.stack_name} has changed since this plan was made. Plan again.")
         return False
 
     def with_values(self, layers: Sequence[SourceDocument]) -> tuple[SavedPlan, bool]:
@@ -152,12 +152,12 @@ class SavedPlan:
         try:
             after = replace(before, layers=filled(before.layers, layers))
         except Invalid as error:
-            raise Conflict(f"Things have changed since this plan was made. {error.message}. Plan again.") from None
+            raise OutdatedPlan(f"Things have changed since this plan was made. {error.message}. Plan again.") from None
         revision = self.revision | {"bundle": {**self.revision["bundle"], **after.to_json()}}
         return replace(self, revision=revision), after.unknown_names != before.unknown_names
 
     def require_within(self, plan: Plan, is_retry: bool, knows_more: bool = False, shown: Json | None = None) -> None:
-        """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id.
+        """Raise `OutdatedPlan` if the new plan differs from the saved one, say because an image name has a new id.
 
         With `knows_more`, unknown parameters have been given values, and `shown` is the saved plan's document.
         """
@@ -180,7 +180,7 @@ class SavedPlan:
                 if differs:
                     excess.append(f"give {address} other values")
         if excess:
-            raise Conflict(
+            raise OutdatedPlan(
                 f"Things have changed since this plan was made. It would now also {', '.join(excess[:10])}. Plan again."
             )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from calor.changes.allowing import LEVELS, exceeds, would_duplicate
+from calor.changes.wording import running_operation
 from calor.cli.exits import CommandError, Exit
 from calor.cli.terminal import Terminal, some
 from calor.cli.views.links import linked_plan_lines
@@ -53,5 +54,9 @@ def require_approval(plan: Json, args: Namespace, terminal: Terminal, names_stac
 
 
 def _harm(plan: Json) -> str:
-    is_lifting = plan["harm"] == "overriding" and plan["protection"]["lifted"]
-    return "lift protection" if is_lifting else _QUESTIONS[plan["harm"]]
+    harms = [f"interrupt {running_operation(plan['interrupts'])}"] if plan.get("interrupts") else []
+    if plan["harm"] == "overriding" and plan["protection"]["lifted"]:
+        harms.append("lift protection")
+    elif not harms or plan["harm"] != "overriding" or any(exceeds(each, "harmless") for each in plan["changes"]):
+        harms.append(_QUESTIONS[plan["harm"]])
+    return " and ".join(harms)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from calor.changes.allowing import exceeds, would_duplicate
 from calor.changes.errors import Conflict, Refused
 from calor.changes.request import CreateOrUpdate, Deletion
+from calor.changes.wording import running_operation
 from calor.library.calls import Call
 from calor.library.errors import NotApproved, OperationFailed, Stopped
 from calor.library.inputs import Inputs
@@ -87,6 +88,8 @@ def _require_approval(plan: Json, allow: str) -> None:
         beyond = [str(Change.of(each)) for each in plan["changes"] if exceeds(each, allow)]
         lifted = plan["protection"]["lifted"] if allow == "harmless" else ()
         beyond += (f"lift the protection of {address or 'the stack'}" for address in lifted)
+        if allow == "harmless" and plan.get("interrupts"):
+            beyond.insert(0, f"interrupt {running_operation(plan['interrupts'])}")
         heading = f'The plan for stack {plan["stack"]} needs allow="{Plan.of(plan).harm}". Nothing was changed.'
         raise NotApproved(_listed(heading, beyond), plan=plan)
     # No level of `allow` covers this: a program that has lost its state must not build a second copy.

@@ -165,6 +165,8 @@ class Operation:
     created_at: float
     deadline: float
     is_done: bool = False
+    user_name: str | None = None  # who asked for it; None for an automatic rollback
+    request_digest: str | None = None  # Set if the client may send the request again; see `changes/repeats.py`.
     options: Options = field(default_factory=Options)
     consent: Consent = field(default_factory=Consent)
     bound: Bound | None = None

@@ -2,7 +2,7 @@
 
 from typing import Final, Literal, TypeAlias
 
-# SIGNAL is only ever the action of an event.
+# SIGNAL is only ever the action of an event, or of the receipt for a message.
 ActionName: TypeAlias = Literal[
     "INIT",
     "CREATE",

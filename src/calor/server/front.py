@@ -10,6 +10,7 @@ from functools import partial
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from calor.api.polling import HAS_WAITED
 from calor.engine.installation import Installation
 from calor.server.metrics import Metrics
 from calor.store.sealing import StoreError
@@ -48,6 +49,7 @@ class Front:
 
     async def _observed(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, start = time.monotonic(), {"status": 500, "headers": ()}
+        scope.setdefault("state", {})  # Inner layers may copy the scope, but they share this.
 
         async def watch(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -61,7 +63,8 @@ class Front:
 
     def _record(self, scope: Scope, start: Message, seconds: float) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
-        self.metrics.request(method, getattr(scope.get("route"), "path", "other"), start["status"], seconds)
+        route, has_waited = getattr(scope.get("route"), "path", "other"), HAS_WAITED in scope["state"]
+        self.metrics.request(method, route, start["status"], None if has_waited else seconds)
         fields = {
             "method": method,
             "path": scope["path"][:500],
@@ -70,4 +73,5 @@ class Front:
             "client": (scope.get("client") or [None])[0],
             "request_id": dict(start.get("headers", ())).get(b"x-openstack-request-id", b"").decode("latin1"),
         }
-        log.info("request", extra=fields)
+        # Every open page of the console polls all day.
+        log.log(logging.DEBUG if has_waited and start["status"] == 200 else logging.INFO, "request", extra=fields)

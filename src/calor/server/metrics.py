@@ -21,9 +21,10 @@ class Metrics:
     def call(self, service: str, method: str) -> None:
         self._calls.labels(service, method).inc()
 
-    def request(self, method: str, route: str, status: int, seconds: float) -> None:
+    def request(self, method: str, route: str, status: int, seconds: float | None) -> None:
         self._requests.labels(method, route, status).inc()
-        self._seconds.labels(method, route).observe(seconds)
+        if seconds is not None:
+            self._seconds.labels(method, route).observe(seconds)
 
     def event(self, event: Event) -> None:
         if event.is_of_stack and event.stack_id == event.root_id and event.status != IN_PROGRESS:

@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterator
 
 import uvicorn
 import uvloop
+from starlette.types import Receive, Scope, Send
 
+from calor.api.polling import STOPPING
 from calor.server import logs
 from calor.server.assembly import Assembly, assembled
 from calor.server.collector import collect_when_quiet
@@ -42,10 +44,15 @@ def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], Non
 
 class _Uvicorn(uvicorn.Server):
     on_ready: Callable[[], None]
+    stopping: asyncio.Future[None]
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self.on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.stopping.set_result(None)  # End the long polls, or uvicorn would wait for them.
+        await super().shutdown(sockets)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -64,9 +71,15 @@ async def _run(
     on_ready: Callable[[str, Assembly], None],
 ) -> None:
     server, url = config.server, own_url(config.server, listener.getsockname()[1])
+    stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     async with assembled(config, url, sandbox, profile) as assembly:
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            scope.setdefault("state", {})[STOPPING] = stopping
+            await assembly.app(scope, receive, send)
+
         settings = uvicorn.Config(
-            assembly.app,
+            app,
             http="httptools",
             ws="none",
             lifespan="off",
@@ -91,7 +104,7 @@ async def _run(
             on_ready(url, assembly)
 
         running = _Uvicorn(settings)
-        running.on_ready = ready
+        running.on_ready, running.stopping = ready, stopping
         collector = asyncio.create_task(collect_when_quiet())
         try:
             await running.serve([listener])

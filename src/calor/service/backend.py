@@ -58,10 +58,10 @@ class Backend(Protocol):
         """Like `show`, but return None unless the project has a fully adopted stack with this name or id."""
 
     def stacks(self) -> list[Json]:
-        """Return a `views.stack_summary` for each stack, with `interrupted` and `holder` as in `show`."""
+        """Return a `views.stack_summary` for each stack, with `failure`, `interrupted` and `holder` as in `show`."""
 
     def show(self, name: str) -> Json:
-        """Return `views.stack_details`, with two more keys where they are known.
+        """Return `views.stack_details`, with the stack's `failure`, and two more keys where they are known.
 
         `holder` describes the command that has the stack locked. `interrupted` is True if the stack is in progress but
         no command is working on it.

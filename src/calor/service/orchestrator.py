@@ -7,11 +7,12 @@ import contextlib
 from collections.abc import Callable
 from functools import partial
 
-from calor.changes.approval import Approval
+from calor.changes.approval import Approval, Seen
 from calor.changes.errors import NoSuchResource, Refused
 from calor.changes.pipeline import Accepted, Access, Pipeline
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
+from calor.changes.repeats import RequestKey
 from calor.changes.request import ChangeRequest
 from calor.changes.rules import busy
 from calor.cloud.client import Cloud
@@ -21,7 +22,7 @@ from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
 from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
-from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State, reasons
+from calor.model import IN_PROGRESS, Message, Operation, Record, Snapshot, Stack, State, reasons
 from calor.model.state import HealthMark, MessageKind
 from calor.plan.context import PlanContext
 from calor.plan.current_scopes import current_scopes
@@ -30,11 +31,21 @@ from calor.plan.outcomes import ObjectOutcome
 from calor.service.drivers import Dispatch, Drivers, OnEvent
 from calor.service.guests import UntimelySignal, review_signal, store_refusal
 from calor.service.queries import find_record
+from calor.service.watching import Watchers
 from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.registry import MARKS
 from calor.template.values import Json, Value, has_secret, is_known, masked
 
 _RECEIPT_S = 10
+
+
+def _receipt(message: Message, key: RequestKey) -> Operation:
+    """An operation with nothing to do. It outlasts the message, so that a repeat of the request is recognised."""
+    now = message.created_at
+    receipt = Operation(id="", root_id=message.root_id, action="SIGNAL", revision_id=None, created_at=now, deadline=now)
+    receipt.is_done = True
+    key.put_on(receipt)
+    return receipt
 
 
 class Orchestrator:
@@ -47,6 +58,7 @@ class Orchestrator:
     ) -> None:
         self.installation, self.access = installation, access
         self.drivers = dispatch(installation, access, on_event)
+        self.watchers = Watchers(installation)
 
     @property
     def busy(self) -> int:
@@ -63,10 +75,15 @@ class Orchestrator:
         return Pipeline(self.installation, cloud, access=self.access)
 
     async def submit(
-        self, cloud: Cloud, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
+        self,
+        cloud: Cloud,
+        request: ChangeRequest,
+        policy: Policy,
+        approval: Approval | Preview | Seen | None = None,
+        key: RequestKey | None = None,
     ) -> Accepted:
         """Submit a request to the pipeline, and start its operation in the background."""
-        accepted = await self.pipeline(cloud).submit(request, policy, approval)
+        accepted = await self.pipeline(cloud).submit(request, policy, approval, key)
         root, runtime = accepted.stack, self.installation.runtime
         try:
             if self.drivers.on_event:
@@ -99,14 +116,18 @@ class Orchestrator:
         details: Value = None,
         *,
         wait: bool = False,
+        key: RequestKey | None = None,
     ) -> None:
         runtime, store = self.installation.runtime, self.installation.store
         message = Message(id=runtime.new_id(), root_id=stack.root_id, kind=kind, created_at=runtime.now())
         message.stack_id, message.name, message.details = stack.id, name, details
         message.record_id = record.id if record else None
+        post = partial(store.put, store.messages, message)
+        if key:
+            post = partial(store.post_once, message, _receipt(message, key))
         self.drivers.receipts[message.id] = asyncio.Event()
         try:
-            await runtime.blocking(partial(store.put, store.messages, message))
+            await runtime.blocking(post)
             self.drivers.wake(stack.root_id)
             if wait:
                 with contextlib.suppress(TimeoutError):  # The message is stored, so it will be applied later.
@@ -125,7 +146,7 @@ class Orchestrator:
 
     async def signal(self, stack: Stack, resource_name: str, details: Value) -> None:
         if isinstance(details, dict) and "unset_hook" in details:
-            return await self._clear_hook(stack, resource_name, details["unset_hook"])
+            return await self._unset_hook(stack, resource_name, details["unset_hook"])
         return await self.signal_record(stack, await self._current(stack, resource_name), details)
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
@@ -146,7 +167,7 @@ class Orchestrator:
         """Queue a message that merges `data` into the state that the resource's type stores for it (`obj.data`)."""
         await self._post(stack, "remember", record, details=data)
 
-    async def _clear_hook(self, stack: Stack, name: str, hook: Value) -> None:
+    async def _unset_hook(self, stack: Stack, name: str, hook: Value) -> None:
         if hook not in MARKS["hooks"]:
             raise Refused(f'Invalid hook type "{hook}" for {name}')
         runtime, store = self.installation.runtime, self.installation.store
@@ -154,9 +175,15 @@ class Orchestrator:
         operation = await runtime.blocking(partial(store.get, store.operations, root.operation_id if root else None))
         if not (operation and hooks.is_waiting(operation, stack.id, name, hook)):
             raise Refused(f'The "{hook}" hook is not defined on {name}')
-        await self._post(stack, "hook", name=name, details=hook, wait=True)
+        await self.clear_hook(stack, name, hook)
 
-    async def mark_health(self, stack: Stack, resource_name: str, unhealthy: bool, reason: str) -> None:
+    async def clear_hook(self, stack: Stack, name: str, hook: str, key: RequestKey | None = None) -> None:
+        """Clear a hook that the caller knows to have been reached."""
+        await self._post(stack, "hook", name=name, details=hook, wait=True, key=key)
+
+    async def mark_health(
+        self, stack: Stack, resource_name: str, unhealthy: bool, reason: str, key: RequestKey | None = None
+    ) -> None:
         record = await self._current(stack, resource_name)
         if record.status == IN_PROGRESS:
             raise busy(stack)
@@ -164,7 +191,7 @@ class Orchestrator:
             "unhealthy": unhealthy,
             "reason": reason or "state changed by resource_mark_unhealthy api",
         }
-        await self._post(stack, "health", record, details=details, wait=True)
+        await self._post(stack, "health", record, details=details, wait=True, key=key)
 
     async def metadata(self, record: Record) -> Json:
         store = self.installation.store

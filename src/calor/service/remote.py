@@ -6,6 +6,7 @@ import asyncio
 import json
 import re
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -27,11 +28,12 @@ from calor.template.bundle import Bundle
 from calor.template.values import Json
 
 _POLL_S = (0.05, 0.5)  # the first pause, and the longest
+_RESEND_AFTER_S = (0.2, 1, 2, 4, 8)
 _HEADERS = {"Accept": "application/json", "Content-Type": "application/json", versions.HEADER: __version__}
 
 
 class _WithServer(Struct, frozen=True):
-    """Wraps a login, and replaces its endpoints with the server's two APIs: `calor` and `heat`."""
+    """Wraps a login, and replaces its endpoints with the server's."""
 
     login: Login
     url: str | None
@@ -42,8 +44,7 @@ class _WithServer(Struct, frozen=True):
         if not url:
             raise Unavailable("The catalogue has no orchestration service; name a calor server with --server URL.")
         root = re.sub(r"/v1(/[^/]+)?$", "", url.rstrip("/"))
-        endpoints = {"calor": f"{root}/calor/v1/{session.project_id}", "heat": f"{root}/v1/{session.project_id}"}
-        return replace(session, endpoints=endpoints)
+        return replace(session, endpoints={"calor": f"{root}/calor/v1/{session.project_id}"})
 
 
 class RemoteBackend:
@@ -58,14 +59,12 @@ class RemoteBackend:
         with self._runner:
             self._runner.run(self._cloud.close())
 
-    def ask(
-        self, path: str, body: Json | None = None, query: Mapping[str, str] | None = None, service: str = "calor"
-    ) -> Json:
-        """Send a POST if there is a body, and otherwise a GET. `service` is `calor` or `heat`."""
+    def ask(self, path: str, body: Json | None = None, query: Mapping[str, str] | None = None) -> Json:
+        """Send a POST if there is a body, and otherwise a GET."""
         method, payload = ("POST", json.dumps(body).encode()) if body else ("GET", b"")
         try:
             reply = self._runner.run(
-                self._cloud.exchange(service, method, path, payload, query=query, headers=_HEADERS)
+                self._cloud.exchange("calor", method, path, payload, query=query, headers=_HEADERS)
             )
         except CloudError as error:
             if isinstance(error, NotFound):
@@ -76,11 +75,9 @@ class RemoteBackend:
                 raise Refused(error.message) from None
             if isinstance(error, Misrouted):
                 raise self._not_calor("a gateway has lost it") from None
-            if service == "calor" and error.status in (300, 404, 405):
+            if error.status in (300, 404, 405):
                 raise self._not_calor(f"is older than this command line, calor {__version__}") from None
             raise
-        if service != "calor":
-            return {}
         found = decoded(reply)
         if not isinstance(found, dict) or "versions" in found:  # Heat lists its API's versions for any unknown path.
             raise self._not_calor("a gateway has lost it")
@@ -88,6 +85,22 @@ class RemoteBackend:
         if problem := versions.mismatch(__version__, reply.headers.get(versions.HEADER.lower(), "")):
             raise Refused(problem)
         return found
+
+    def start(self, name: str, path: str, body: Json) -> Json:
+        """Send a request that changes a stack, again if its reply is lost. The server accepts it only once."""
+        body, pauses, was_lost = body | {"request_id": str(uuid.uuid4())}, list(_RESEND_AFTER_S), False
+        while True:
+            try:
+                return self.ask(path, body)
+            except CloudError as error:
+                # The server gives each of its replies a request id, so one without came from a gateway.
+                was_lost = was_lost or not error.request_id
+                if not (error.outcome_is_unknown and was_lost):
+                    raise
+                if not pauses:
+                    advice = f"The server may have accepted the request; see `calor show {name}`."
+                    raise Unavailable(f"{error}\n{advice}") from None
+            time.sleep(pauses.pop(0))
 
     def _not_calor(self, alternative: str) -> Unavailable:
         url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
@@ -158,7 +171,7 @@ class _RemoteChange:
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
     def apply(self, progress: Progress, at_once: bool = False) -> Json:
-        begun = self._backend.ask("/changes", {**self._body, "approval": self._approval})
+        begun = self._backend.start(self._name, "/changes", {**self._body, "approval": self._approval})
         path = f"{_path(self._name)}/{begun['stack_id']}"
         marker, began = begun["marker"], time.monotonic()
         while True:
@@ -176,12 +189,12 @@ class _RemoteChange:
             marker = news["marker"]
             if self._is_cancelled:
                 self._is_cancelled = False
-                self._stop(path)
+                self._stop(begun["operation_id"])
             time.sleep(min(_POLL_S[0] + 0.05 * (time.monotonic() - began), _POLL_S[1]))
 
-    def _stop(self, path: str) -> None:
+    def _stop(self, operation_id: str) -> None:
         try:
-            self._backend.ask(f"{path}/actions", {"cancel_without_rollback": None}, service="heat")
+            self._backend.start(self._name, f"{_path(self._name)}/actions", {"action": "stop", "after": operation_id})
         except Refused:
             message = f"It cannot be stopped now, and goes on in the server. See `calor show {self._name}`."
             raise Refused(message) from None

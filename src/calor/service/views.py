@@ -6,6 +6,8 @@ from calor.plan.shown_properties import ShownProperties, defaulted
 from calor.resources.catalog import installed
 from calor.template.values import Json, masked, reveal
 
+_EVENT_DETAILS = ("waits_for", "hook")
+
 
 def stack_summary(stack: Stack) -> Json:
     return {
@@ -62,6 +64,7 @@ def stack_details(state: State) -> Json:
 
 def event_summary(event: Event) -> Json:
     return {
+        "id": event.id,
         "time": timestamp(event.time),
         "address": event.address,
         "of_stack": event.is_of_stack,
@@ -70,4 +73,5 @@ def event_summary(event: Event) -> Json:
         "reason": event.reason,
         "reason_kind": event.kind,
         "physical_id": event.physical_id,
+        "details": {key: value for key, value in (event.details or {}).items() if key in _EVENT_DETAILS},
     }

@@ -120,6 +120,15 @@ class Store(BaseStore):
             connection.execute(select(tables.stacks.c.id).filter_by(id=event.root_id).with_for_update())
             connection.execute(insert(tables.events), self.events.row(event))
 
+    def post_once(self, message: Message, receipt: Operation) -> None:
+        """Store a message along with its receipt, or raise `Overtaken` if that receipt is stored already."""
+        try:
+            with self.transaction(writes=True) as connection:
+                connection.execute(insert(tables.operations), self.operations.row(receipt))
+                connection.execute(insert(tables.messages), self.messages.row(message))
+        except IntegrityError:
+            raise Overtaken from None
+
     def roots(self, **equal: str) -> list[Stack]:
         """The root stacks that are not deleted, oldest first."""
         c = tables.stacks.c
@@ -322,6 +331,10 @@ class Store(BaseStore):
             events = [row for row in batch.events if not (row["is_of_stack"] and row["stack_id"] in subjects)]
             if events:
                 write_rows(connection, tables.events, events, overwrite=False)
+            elif (batch.root or batch.saved or batch.removed) and not self.is_shared:
+                # So that the stack's stamp changes; see `stamps.py`. Each sealing gives other bytes.
+                mark = {"id": tables.commit_mark_id(root_id), "body": self.sealer.seal({})}
+                write_rows(connection, tables.keys, [mark], overwrite=True)
             return is_newest
 
     def _keep_statuses(self, connection: Connection, root_id: str, newest_id: str, batch: Batch) -> set[str]:

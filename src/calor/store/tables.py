@@ -230,8 +230,13 @@ def moving_id(root_id: str) -> str:
     return f"moving {root_id}"
 
 
-def key_ids(root_id: str) -> tuple[str, str]:
-    return digest_key_id(root_id), moving_id(root_id)
+def commit_mark_id(root_id: str) -> str:
+    """The row of `keys` that is rewritten by each commit to a stack that adds no event."""
+    return f"commit to {root_id}"
+
+
+def key_ids(root_id: str) -> tuple[str, ...]:
+    return digest_key_id(root_id), moving_id(root_id), commit_mark_id(root_id)
 
 
 hidden_values = Table(

@@ -33,6 +33,9 @@ class Limits:
     signal_bytes: int = 1024 * 1024
     requests_per_s: float = 500.0
     request_burst: int = 10_000
+    # The most requests that wait for a change at one time, in all and from one project. Each holds a connection.
+    watchers: int = 2000
+    project_watchers: int = 500
     project_threads: int = 2
     project_cloud_calls: int = 48
 

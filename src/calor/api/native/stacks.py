@@ -12,10 +12,12 @@ from calor.changes import saved_plans
 from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
+from calor.changes.repeats import RequestKey, once
 from calor.changes.request import ChangeRequest, Deletion, Waivers
-from calor.model import IN_PROGRESS, RuleSet, Stack, format_address
+from calor.model import IN_PROGRESS, Operation, RuleSet, Stack, State, format_address
 from calor.service import views
 from calor.service.checking import check_online
+from calor.service.failures import failure_of, failures_in
 from calor.service.queries import outputs_of
 from calor.store.queries import Page, StackFilter, events_after, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Program
@@ -39,6 +41,16 @@ def named(call: ApiCall) -> Stack:
     if found is None or found.parent_id or found.deleted_at:
         raise _missing(call, name)
     return found
+
+
+async def request_key(call: ApiCall, stack_name: str) -> RequestKey | None:
+    if (id := call.body.get("request_id")) is None:
+        return None
+    return await call.blocking(lambda: RequestKey.of(call.caller.project_id, stack_name, str(id), call.body))
+
+
+def _details(call: ApiCall, state: State) -> Json:
+    return wire.native_details(state) | {"failure": failure_of(call.store, state.root)}
 
 
 async def _change_request(call: ApiCall) -> ChangeRequest:
@@ -78,10 +90,15 @@ async def plan(call: ApiCall) -> Json:
 
 async def change(call: ApiCall) -> Json:
     """Plan again, and start the change only if the new plan is within the one that the user approved."""
-    approval = msgspec.convert(call.body["approval"], Approval)
-    accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
+    approval, key = msgspec.convert(call.body["approval"], Approval), await request_key(call, call.body["name"])
+
+    async def accept() -> Operation:
+        request = await _change_request(call)
+        return (await call.orchestrator.submit(call.caller.cloud, request, NATIVE, approval, key)).operation
+
+    operation = await once(call.installation, key, accept)
     # The client polls for events after the event id `marker`. An operation's first event has the operation's id.
-    return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
+    return {"stack_id": operation.root_id, "operation_id": operation.id, "marker": operation.id}
 
 
 def progress(call: ApiCall) -> Json:
@@ -101,18 +118,19 @@ def progress(call: ApiCall) -> Json:
         "marker": events[-1].id if events else marker,
         "waiting": {format_address(address): why for address, why in waits.items()},
         "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
-        "stack": None if root.status == IN_PROGRESS else wire.native_details(store.load(root.id)),
+        "stack": None if root.status == IN_PROGRESS else _details(call, store.load(root.id)),
     }
 
 
 def index(call: ApiCall) -> Json:
-    return {"stacks": [views.stack_summary(stack) for stack in _roots(call)]}
+    roots, failures = _roots(call), failures_in(call.store, call.caller.project_id)
+    return {"stacks": [views.stack_summary(stack) | {"failure": failures.get(stack.id)} for stack in roots]}
 
 
 async def show(call: ApiCall) -> Response:
     state = await call.blocking(lambda: call.store.load(named(call).id))
     state.root = await call.with_live_outputs(state.root)
-    return await call.blocking(lambda: call.reply({"stack": wire.native_details(state)}))
+    return await call.blocking(lambda: call.reply({"stack": _details(call, state)}))
 
 
 async def outputs(call: ApiCall) -> Json:

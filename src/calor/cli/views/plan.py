@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from calor.changes.wording import running_operation
 from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.cli.views.diagnostics import nearby
 from calor.cli.views.differences import difference_lines
@@ -38,6 +39,11 @@ def plan_lines(plan: Json) -> Iterator[Line]:
 
 def body_lines(plan: Json, is_brief: bool = False) -> Iterator[Line]:
     """`is_brief` leaves out the properties of new resources, other than their firewall rules."""
+    if running := plan.get("interrupts"):
+        yield from (
+            [],
+            [Styled(f"This takes over from {running_operation(running)}, which is still running.", "yellow")],
+        )
     if plan["parameters"]:
         yield from ([], ["Parameters"])
         for row in folded(plan["parameters"], "stack"):
@@ -218,6 +224,8 @@ def _cause_lines(change: Json) -> Iterator[Line]:
 
 def summary_lines(plan: Json) -> Iterator[Line]:
     yield from _change_summary(plan)
+    if running := plan.get("interrupts"):
+        yield [Styled(f"It interrupts a running {running['action']}.", "yellow")]
     if left := len(_left(plan)):
         yield [Styled(f"--only leaves {counted(left, 'change')} for a later update.", "yellow")]
     if plan["drift"]:

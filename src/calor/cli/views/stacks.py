@@ -28,6 +28,17 @@ def _stack_status(stack: Json) -> Styled:
     return Styled(f"{stack['status']} (interrupted)", "red") if stack.get("interrupted") else status(stack["status"])
 
 
+def _failure(stack: Json) -> str:
+    """The stack's failure on one line, if its status does not say that it failed, as after a rollback."""
+    failure = stack.get("failure")
+    if not failure or (stack["status"].endswith("_FAILED") and not failure["rollback"]):
+        return ""
+    where = f" at {failure['address']}" if failure["address"] else ""
+    # Any other message says by itself what happened.
+    what = f"{failure['action']} failed{where}: " if failure["kind"] == "failed" else ""
+    return what + " ".join(failure["message"].split())
+
+
 def _heading(*names: str) -> Line:
     return [Styled(name, "bold") for name in names]
 
@@ -41,6 +52,10 @@ def list_lines(stacks: Sequence[Json]) -> Iterator[Line]:
         for each in stacks
     ]
     yield from table([_heading("NAME", "CLOUD", "STATUS", "CHANGED", "TAGS"), *rows])
+    if failures := [(each["name"], text) for each in stacks if (text := _failure(each))]:
+        yield []
+        for name, text in failures:
+            yield [f"{name}: ", Styled(text, "red")]
 
 
 def detail_lines(stack: Json) -> Iterator[Line]:
@@ -52,6 +67,7 @@ def detail_lines(stack: Json) -> Iterator[Line]:
         "Cloud": stack["cloud"],
         "Status": _stack_status(stack),
         "Reason": f"its command died; `calor {again}` carries on" if stack.get("interrupted") else remark(stack),
+        "Failure": _failure(stack),
         "Held by": holder and "`{command}`, run by {user} on {host} (pid {pid}) since {since}".format_map(holder),
         "Description": " ".join((stack["description"] or "").split()),
         "Created": stack["created"],

@@ -12,11 +12,12 @@ from calor.changes.preview import Preview
 from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
-from calor.model import IN_PROGRESS, Stack
+from calor.model import FAILED, IN_PROGRESS, Stack, State
 from calor.resources.catalog import installed
 from calor.service import views
 from calor.service.backend import was_adopted
 from calor.service.checking import check_online
+from calor.service.failures import Failure, failure_of
 from calor.service.live_outputs import LiveOutputs
 from calor.service.local.connection import Connection
 from calor.service.local.finder import StackFinder
@@ -65,7 +66,7 @@ class LocalBackend:
         cloud_id = self._connection.pipeline.cloud_id
         for stack in (each for each in self._finder.matching(name) if each.cloud_id == cloud_id):
             if any(was_adopted(views.event_summary(each)) for each in self._connection.store.events_of(stack.id)):
-                return {**views.stack_details(self._connection.store.load(stack.id)), **self._activity(stack)}
+                return self._details(self._connection.store.load(stack.id))
         return None
 
     def same_cloud(self, name: str, force: bool) -> Json:
@@ -112,14 +113,26 @@ class LocalBackend:
 
     def stacks(self) -> list[Json]:
         return [
-            {**views.stack_summary(stack), **self._activity(stack)}
+            {**views.stack_summary(stack), "failure": self._listed_failure(stack), **self._activity(stack)}
             for stack in self._finder.in_chosen_cloud(self._finder.roots)
         ]
+
+    def _listed_failure(self, root: Stack) -> Failure | None:
+        store = self._connection.store
+        if store.is_shared:
+            if root.status != FAILED and root.action != "ROLLBACK":
+                return None
+            store.roots(name=root.name)  # A shared state loads a stack's events only when it is asked for by name.
+        return failure_of(store, root)
 
     def show(self, name: str) -> Json:
         state = self._connection.store.load(self._finder.named(name).id)
         state.root = self._with_live_outputs(state.root)
-        return {**views.stack_details(state), **self._activity(state.root)}
+        return self._details(state)
+
+    def _details(self, state: State) -> Json:
+        failure = failure_of(self._connection.store, state.root)
+        return {**views.stack_details(state), "failure": failure, **self._activity(state.root)}
 
     def outputs(self, name: str) -> Json:
         return views.outputs(self._with_live_outputs(self._finder.named(name)))

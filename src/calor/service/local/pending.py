@@ -16,6 +16,7 @@ from calor.engine.control import Control, StopReason
 from calor.model import Address, Event, Stack, format_address
 from calor.service import views
 from calor.service.backend import Progress
+from calor.service.failures import failure_of
 from calor.service.guests import Guests, LocalInboxes
 from calor.service.local.connection import Listener
 from calor.store.store import Overtaken
@@ -54,7 +55,8 @@ class LocalChange:
             stack = self._runner.run(self._apply(self._preview if at_once else self._preview.approval))
         except Overtaken:
             raise Conflict(f"Another process has taken stack {self._request.name} over.") from None
-        return views.stack_details(self._pipeline.installation.store.load(stack.id))
+        store = self._pipeline.installation.store
+        return views.stack_details(store.load(stack.id)) | {"failure": failure_of(store, stack)}
 
     async def _apply(self, approval: Approval | Preview) -> Stack:
         installation = self._pipeline.installation

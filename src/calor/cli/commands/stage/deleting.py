@@ -64,7 +64,7 @@ def _foreseen(step: Step, deletion: Deletion, gone: Collection[str]) -> Json:
 
 
 def _exceeds(plan: Json, shown: Json) -> bool:
-    """Whether a deletion would remove or harm anything that the approved one did not."""
+    """Whether a deletion would remove, harm or interrupt anything that the approved one did not."""
 
     def key(change: Json) -> tuple[str, str | None, bool]:
         return change["address"], change["physical_id"], change["forgets"]
@@ -75,6 +75,8 @@ def _exceeds(plan: Json, shown: Json) -> bool:
     def snapshots(of: Json) -> set[str]:
         return {each["message"] for each in of["diagnostics"] if each["code"] == "deletes-snapshots"}
 
+    if plan.get("interrupts") not in (None, shown.get("interrupts")):
+        return True
     approved = {key(each): each for each in shown["changes"]}
     is_more = (key(each) not in approved or is_worse(each, approved[key(each)]) for each in plan["changes"])
     return (

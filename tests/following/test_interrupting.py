@@ -1,0 +1,88 @@
+"""What a plan says of a running operation, and what a refusal says of another's change."""
+
+import pytest
+
+from calor.changes.policy import LOCAL
+from tests.following.native import one_step, step
+from tests.world import hot, resource
+
+MORE = hot({"it": step(seconds=60), "extra": resource("OS::Heat::None")})
+
+
+def test_a_plan_says_whom_it_would_interrupt_and_is_not_harmless(calor):
+    calor.begin(one_step(seconds=60))
+
+    plan, _ = calor.plan(MORE)
+
+    began = calor.summary()["operation"]["began"]
+    assert plan["interrupts"] == {"action": "CREATE", "user": calor.user, "began": began}
+    assert plan["harm"] == "overriding" and calor.plan(None)[0]["interrupts"] == plan["interrupts"]
+    calor.settle()
+    assert (calor.plan(MORE)[0]["interrupts"], calor.plan(MORE)[0]["harm"]) == (None, "harmless")
+
+
+def test_resuming_work_that_was_killed_or_stopped_interrupts_nobody(calor):
+    calor.begin(one_step(seconds=60))
+    assert calor.preview(calor.request(MORE), LOCAL).to_json()["interrupts"] is None
+
+    calor.steer("stop")
+    calor.pass_time(2)
+
+    assert not calor.summary()["operation"]["is_done"] and calor.plan(MORE)[0]["interrupts"] is None
+
+
+def test_a_saved_plan_does_not_interrupt_itself(calor):
+    saved = {"saved": calor.plan(MORE, save=True)[0]}
+    calor.call("POST", "/changes", calor.plan(None, request=saved)[1])
+    calor.pass_time(2)
+
+    assert calor.plan(None, request=saved)[0]["interrupts"] is None
+
+
+def stopped(calor):
+    calor.begin(one_step("two", 30))
+    calor.cancel(rollback=False)
+
+
+OTHERS = {
+    "an update": (lambda calor: calor.up(one_step("two")), "UPDATE", 2, "began an update"),
+    "a failed update": (lambda calor: calor.up(one_step(fail=True), rollback=True), "UPDATE", 2, "began an update"),
+    "a stop": (stopped, "UPDATE", None, "stopped an update"),
+    "a suspension": (lambda calor: calor.act("SUSPEND"), "SUSPEND", None, "began its suspension"),
+    "a deletion": (lambda calor: calor.down(), "DELETE", None, "began its deletion"),
+}
+
+
+@pytest.mark.parametrize("other", OTHERS)
+def test_a_refusal_says_who_changed_the_stack_how_and_when(calor, other):
+    change, action, revision, words = OTHERS[other]
+    calor.done(one_step())
+    _, body = calor.plan(MORE)
+    change(calor)
+    calor.settle()
+
+    error = calor.call("POST", "/changes", body, 409)
+
+    who = error["changed_by"]
+    assert (who["user"], who["action"], who["revision"], error["plan_again"]) == (calor.user, action, revision, True)
+    assert f"{calor.user} {words} at {who['time']}" in error["message"]
+
+
+def test_another_projects_operation_id_reveals_nothing(calor):
+    calor.done(one_step())
+    _, body = calor.plan(MORE)
+    calor.done(one_step("two"))
+
+    assert "changed_by" not in calor.call("POST", "/changes", body, 409, account="alt_demo")
+
+
+def test_only_a_refusal_that_a_new_plan_can_cure_says_to_plan_again(calor):
+    calor.done(one_step())
+    _, body = calor.plan(one_step())
+    body["request"]["template"]["content"] = MORE
+
+    error = calor.call("POST", "/changes", body, 409)
+    assert error["plan_again"] and "changed_by" not in error
+    calor.act("SUSPEND")
+    calor.settle()
+    assert "plan_again" not in calor.call("POST", "/plans", body, 400)
