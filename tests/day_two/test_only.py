@@ -176,10 +176,11 @@ def test_an_old_object_that_must_go_first_needs_its_users_named_too(world, first
     template, [name] = hot(APP | {"net": NET, "sub": subnet(), "port": port} | first), first
     stack = world.up(template)
 
-    [error] = stack.errors(template, only=[name], replaces=[name])
+    [error] = (each.to_json() for each in stack.propose(template, only=[name], replaces=[name]).plan.errors)
 
-    assert "deleted first, but that must stay" in error
-    assert f"add --only {'plug' if name == 'web' else 'port'}" in error
+    user = "plug" if name == "web" else "port"
+    assert "deleted first, but that must stay" in error["message"]
+    assert (error["hint"], error["plain_hint"]) == (f"add --only {user}", f"include `{user}` in the update")
 
 
 def test_running_it_again_after_each_crash_keeps_to_the_same_part(world, sandbox):
@@ -279,13 +280,13 @@ def test_requests_that_show_no_plan_do_not_apply_the_rest(calor):
     calor.settle()
 
     status, reply = calor.heat("PATCH", "s", body={"tags": ["x"]})
-    assert (status, "`--only` left for later" in reply["error"]["message"]) == (409, True)
+    assert (status, "a partial update left for later" in reply["error"]["message"]) == (409, True)
     with pytest.raises(Conflict, match="a restore from the snapshot would apply them"):
         calor.snapshot()
     inner = calor.store.get(calor.store.stacks, calor.ids()["pool"])
     path = f"/v1/{calor.project_id}/stacks/{inner.name}/{inner.id}"
     status, reply = calor.world.run(calor.http("PATCH", path, {}))
-    assert (status, "An update with --only" in reply["error"]["message"]) == (409, True)
+    assert (status, "A partial update" in reply["error"]["message"]) == (409, True)
 
     calor.up(**scaling("two", "two"))
     calor.settle()
@@ -387,7 +388,7 @@ def test_an_old_object_that_is_still_in_use_keeps_its_address(world):
     [error] = stack.errors(template, only=["port"], replaces=["port"])
 
     assert "needs address 10.61.0.9 from its old object, but that must stay as it is" in error
-    assert "add --only web" in error
+    assert "include `web` in the update" in error
     assert stack.actions(template, only=["web"], replaces=["port"]) == {"port": "replace", "web": "update"}
 
 
@@ -447,5 +448,5 @@ def test_a_rollback_says_why_it_cannot_return_to_a_part(world):
 
     stack.up(template("new", bad=failing("plug")), rollback=True, expect="ROLLBACK_FAILED")
 
-    assert "What it used has been deleted, and --only left out `new`" in stack.reason
+    assert "What it used has been deleted, and `new` was left out" in stack.reason
     assert stack.up(template("new")).actions(template("new")) == {}

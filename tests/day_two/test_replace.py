@@ -22,7 +22,7 @@ def test_a_command_replaces_one_resource_and_shows_what_follows(commands):
     before = commands.ids()
 
     shown = commands("plan NAME --existing --replace web").out
-    assert "--replace asks for it" in shown
+    assert "its replacement was asked for" in shown
     assert "1 to update, 1 to replace, 1 unchanged. Harm: 1 destroys data, 1 interrupting." in shown
     assert "did you mean `web`?" in commands("up NAME --existing --replace wbe --yes", expect=3).err
     commands("up NAME --existing --replace web", expect=4)
@@ -76,7 +76,7 @@ def test_it_reaches_into_a_stack_that_is_planned_late(world):
     stack = world.up(template)
     before = ids(stack)
 
-    assert "as --replace asks" in stack.plan(template, replaces=["draw", "all/0"])["all/0"]["notes"][0]
+    assert "as was asked" in stack.plan(template, replaces=["draw", "all/0"])["all/0"]["notes"][0]
     stack.up(template, replaces=["draw", "all/0"])
 
     assert renewed(stack, before) == ["all/0", "draw"]
@@ -195,6 +195,6 @@ def test_what_has_no_object_of_its_own_is_refused(world):
 
     errors = stack.errors(hot({"outer": outer, "new": NET}), replaces=["outer", "old", "new", ""])
 
-    for words in ("names ``, which is no resource", "this update deletes it", "it has an external_id"):
+    for words in ("`` is no resource", "this update deletes it", "it has an external_id"):
         assert sum(words in each for each in errors) == 1
     assert len(errors) == 3

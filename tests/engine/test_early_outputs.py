@@ -92,3 +92,18 @@ def test_they_do_not_wait_for_the_deletions(server):
     server.pass_time(5)
 
     assert outputs(server) == {"b": 1}
+
+
+def test_an_output_is_pending_until_it_first_has_a_value_even_after_a_failure(server):
+    def pending():
+        return [name for name, each in server.store.load(server.root().id).root.outputs.items() if each.get("pending")]
+
+    server.up(template("one", fail=True))
+    server.pass_time(5)
+    assert pending() == ["slow"]
+    server.settle()
+    assert (server.root().status, pending()) == ("FAILED", ["slow"])
+
+    server.up(template("one"))
+    server.settle()
+    assert pending() == []

@@ -131,7 +131,7 @@ def test_a_server_that_had_to_go_first_is_reported_as_down(calor, door, sandbox)
     for _ in range(2):
         sandbox.faults.break_next("servers")
         why = door.up(template("two")).why
-        assert "`db` is down" in why and "calor rollback" in why
+        assert "`db` is down" in why and "go back to an earlier revision" in why
 
     assert "`db` is down" in str(ask_server(calor, "why"))
     assert door.up(template("one")).is_done and not calor.lost(calor.ids()["disk"])

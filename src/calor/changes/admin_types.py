@@ -5,10 +5,14 @@ from collections.abc import Collection, Iterator
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
-from calor.template.diagnostics import NOWHERE, Diagnostic, Place
+from calor.template.diagnostics import NOWHERE, Diagnostic, Hint, Place
 from calor.types.restricted import NEEDS_ADMIN, needs_admin, not_authorized
 
-_HINT = f"it needs the admin role; if this cloud lets you use it, `--ignore {NEEDS_ADMIN}` goes ahead"
+_HINT = Hint(
+    f"it needs the admin role; if this cloud lets you use it, `--ignore {NEEDS_ADMIN}` goes ahead",
+    "it needs the admin role, unless this cloud lets you use it",
+    ("ignore", NEEDS_ADMIN),
+)
 
 
 def refusals(plan: Plan, context: PlanContext, patterns: Collection[str]) -> list[Diagnostic]:
@@ -19,11 +23,9 @@ def refusals(plan: Plan, context: PlanContext, patterns: Collection[str]) -> lis
     for name, at in _touched(plan):
         places.setdefault(name, at)
     is_waived = NEEDS_ADMIN in context.options.ignore or context.options.force
-    return [
-        Diagnostic(NEEDS_ADMIN, not_authorized(name), at, _HINT, severity="warning" if is_waived else "error")
-        for name, at in places.items()
-        if needs_admin(name, patterns)
-    ]
+    refused = (name for name in places if needs_admin(name, patterns))
+    found = [Diagnostic(NEEDS_ADMIN, not_authorized(name), places[name], _HINT) for name in refused]
+    return [each.as_waived() for each in found] if is_waived else found
 
 
 def _touched(plan: Plan) -> Iterator[tuple[str, Place]]:

@@ -101,7 +101,7 @@ class NestedPlanning(Planning):
         plan = await Observer(context, self.cloud, self.installation).plan()
         if any(_is_redefined(change, stack) for change in plan):
             name, is_left_out = state.root.name, holder_of(state, stack).progress.left_at
-            which = "An update with --only" if is_left_out else "A failed update"
+            which = "A partial update" if is_left_out else "A failed update"
             raise Conflict(f"{which} in stack {name} has changes for {stack.name}. Update {name} first.")
 
     async def nested_deletion(self, stack: Stack, deletion: Deletion) -> Preview:

@@ -11,6 +11,7 @@ from calor.store.store import Store
 # An update must wait for these actions to end. It may interrupt a create or another update, since it finishes their
 # work, but it would leave these half done.
 _NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
+_ADOPT_AGAIN = "Adopt it again from calor's command line to finish that"
 
 
 def is_half_adopted(store: Store, root: Stack) -> bool:
@@ -31,8 +32,8 @@ def require_all_applied(store: Store, root: Stack, consequence: str) -> None:
     """Refuse what would apply, with no plan to show it, the changes that an update with `--only` left out."""
     if is_partial(store, root.revision_id):
         raise Conflict(
-            f"The template of stack {root.name} has changes that `--only` left for later, and {consequence}. "
-            f"First review and apply them with `calor up {root.name} --existing`, or send a whole template."
+            f"The template of stack {root.name} has changes that a partial update left for later, and {consequence}. "
+            "First review and apply them in an update that keeps the existing template, or send a whole template."
         )
 
 
@@ -61,7 +62,7 @@ def require_idle(store: Store, root: Stack) -> None:
 
 def require_adopted(store: Store, root: Stack) -> None:
     if is_half_adopted(store, root):
-        raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
+        raise Conflict(f"The adoption of stack {root.name} is not complete. {_ADOPT_AGAIN}.")
 
 
 def require_updatable(
@@ -74,7 +75,7 @@ def require_updatable(
     if request.heat_id and not (is_half and root.id == request.heat_id):
         raise Conflict(f"calor has a stack {root.name} already, with the id {root.id}.")
     if is_half and not request.heat_id:
-        ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
+        ways = f"{_ADOPT_AGAIN}, or delete the stack, which forgets it and leaves the objects to Heat."
         raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
     if not (last_operation.is_done or policy.holds_lock):
         if not root.parent_id and last_operation.options.target and last_operation.action not in ("UPDATE", "ROLLBACK"):

@@ -54,14 +54,15 @@ class Targets:
         state = context.state
         stated = {*plan.changes, *plan.skipped, *(each.address for each in plan.guessed)}
         stored = {state.address(each) for each in state.records.values()}
-        for flag, texts, earlier in (
-            ("--only", self.only, self.unfinished.only),
-            ("--replace", self.replaces, self.unfinished.replaces),
+        for purpose, texts, earlier in (
+            ("updated", self.only, self.unfinished.only),
+            ("replaced", self.replaces, self.unfinished.replaces),
         ):
             for text in (each for each in texts if each not in earlier):  # An earlier run may have deleted it.
                 if parse_address(text) not in stated and parse_address(text) not in stored:
                     hint = _nearest(text[:300], sorted(map(format_address, stated | stored)))
-                    yield Diagnostic("bad-address", f"{flag} names `{text[:300]}`, which is no resource", hint=hint)
+                    message = f"`{text[:300]}` is no resource, so it cannot be {purpose}"
+                    yield Diagnostic("bad-address", message, hint=hint)
         for text in self.replaces:
             yield from self._replacement_problems(parse_address(text), plan, context)
 
@@ -80,7 +81,7 @@ class Targets:
         for deletion in (each for each in plan.deletions.values() if each.address == address and change is None):
             holders = filter(None, (plan.changes.get(address[:depth]) for depth in range(1, len(address))))
             if not deletion.decision.is_certain:
-                deletion.notes.append("is replaced if it stays, as --replace asks")
+                deletion.notes.append("is replaced if it stays, as was asked")
             # A rolling update may swap a member for a new one, which has another name.
             elif not any(address[len(each.address)] in each.changing for each in holders):
                 yield Diagnostic("bad-address", f"`{text}` cannot be replaced: this update deletes it")

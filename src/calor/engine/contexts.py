@@ -15,7 +15,7 @@ from calor.plan.graph import reachable
 from calor.store.queries import retained_with_ids
 from calor.template.redaction import DERIVED
 from calor.template.values import MASK, Json, has_secret, reveal
-from calor.types.contract import GuestEndpoint, Key, Peer
+from calor.types.contract import GuestEndpoint, Key, Peer, Wait
 from calor.types.entries import by_key
 from calor.types.search import Creation
 from calor.types.software import config_of, is_config
@@ -112,6 +112,10 @@ class ReadContext:
         return None
 
     @property
+    def stack_owner(self) -> str:
+        return self._stack_context.state.root.user_name
+
+    @property
     def made(self) -> Mapping[str, str]:
         return self._record.notes.made
 
@@ -202,7 +206,7 @@ class ReadContext:
     def note(self, text: str) -> None:
         raise RuntimeError("Only a verb that acts may add an event")
 
-    def note_wait(self, what: str) -> None:
+    def note_wait(self, wait: Wait | str) -> None:
         raise RuntimeError("Only a verb that acts may add an event")
 
     def tell(self, peer: Peer, data: Json) -> None:

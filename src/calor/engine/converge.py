@@ -70,7 +70,7 @@ def copy_template_to_stack(stack: Stack, scope: Scope, plan: Plan) -> bool:
     # Add empty outputs now, since clients list a stack's outputs before they have values.
     for name, output in template.outputs.items():
         stack.outputs.setdefault(
-            scope.stored_name(name), {"value": None, "description": output.description, "error": None}
+            scope.stored_name(name), {"value": None, "description": output.description, "error": None, "pending": True}
         )
     if scope.path:
         stack.template = template.data if template.at.path else template.at.source.name
@@ -239,7 +239,7 @@ class Convergence:
         desired, decision = assessment.desired, assessment.decision
         if unknown := first_unknown([desired.props, desired.metadata, desired.deletion_policy, desired.external_id]):
             if desired.pin:
-                raise Failure(f"What it used has been deleted, and --only left out {unknown.source}. Update the stack")
+                raise Failure(f"What it used has been deleted, and {unknown.source} was left out. Update the stack")
             raise Failure(f"It needs {unknown.source}, which comes later; add a depends_on")
         if planned.is_partial and decision.action is Action.UPDATE:  # Its own changes are left out.
             return structs.replace(assessment, decision=planned.decision)

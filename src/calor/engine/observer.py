@@ -15,6 +15,7 @@ from calor.cloud.features import Offer, too_old
 from calor.engine.contexts import ReadContext, find_foreign
 from calor.engine.installation import Installation
 from calor.engine.retries import PatientReads
+from calor.engine.visibility import health_if_visible, is_hidden
 from calor.model import Record, State
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
@@ -161,11 +162,17 @@ class Observer:
             return await self.context.catalog.look_up(self.cloud, question.kind, question.name)
         if isinstance(question, HealthOf):
             record = self.state.records[question.record_id]
-            return await self.type_of(record).observe(ReadContext(record, self))
+            return await health_if_visible(self.type_of(record), ReadContext(record, self), self.installation)
         if isinstance(question, DriftOf):
             record = self.state.records[question.record_id].ignoring(question.ignored)
-            found = await self.type_of(record).drift(ReadContext(record, self))
-            return without_ignored(self.type_of(record), found, record.spec.properties, question.ignored)
+            type, obj = self.type_of(record), ReadContext(record, self)
+            try:
+                found = await type.drift(obj)
+            except CloudError as error:
+                if error.status == 403 and await is_hidden(type, obj, self.installation):
+                    return {}
+                raise
+            return without_ignored(type, found, record.spec.properties, question.ignored)
         if isinstance(question, MismatchesOf):
             record = self.state.records[question.record_id]
             settled = record.as_updated_to(record.spec.properties)

@@ -64,6 +64,8 @@ async def store_outputs(run: Run, afresh: bool = True, keeps_last: bool = True) 
             if not is_known(result.value):
                 has_last = keeps_last and shown in stack.outputs
                 outputs[shown]["value"] = stack.outputs[shown]["value"] if has_last else None
+                if keeps_last and not result.error and (not has_last or stack.outputs[shown].get("pending")):
+                    outputs[shown]["pending"] = True
         live = [scope.stored_name(name) for name, result in results[id].items() if result.is_live]
         if (outputs, live) != (stack.outputs, stack.live_outputs):
             stack.outputs, stack.live_outputs = outputs, live

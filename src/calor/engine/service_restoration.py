@@ -32,7 +32,7 @@ from calor.types.schema import Harm
 _TIMEOUT_S = 600
 # How long to wait for a replacement to become ready, if it was interrupted rather than failed.
 _PATIENCE_S = 300
-_ADVICE = "Fix the cause and update the stack again, or go back with `calor rollback`"
+_ADVICE = "Fix the cause and update the stack again, or go back to an earlier revision"
 
 
 async def restore_service(run: Run) -> list[str]:

@@ -8,6 +8,7 @@ from calor.engine.deletion import begin, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import finish_all, run_graph
 from calor.engine.verbs import ApplyContext, perform
+from calor.engine.visibility import UNSEEN, health_if_visible
 from calor.model import (
     COMPLETE,
     FAILED,
@@ -130,8 +131,10 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
                 return  # The object is already marked unhealthy, and there is nothing to suspend or resume.
 
     async def check(obj: Instance) -> Wait | None:
-        health = await found.observe(obj)
-        if health in (Health.GONE, Health.BROKEN):
+        health = await health_if_visible(found, obj, run.installation)
+        if health is None:
+            obj.note(f"It was not checked, since {UNSEEN}")
+        elif health in (Health.GONE, Health.BROKEN):
             raise Failure(_FINDINGS[health])
         if record.observed.is_unhealthy:
             raise Failure(_STILL_MARKED)

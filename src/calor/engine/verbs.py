@@ -42,8 +42,12 @@ class ApplyContext(ReadContext):
     def note(self, text: str) -> None:
         self._run.announce(self._record, reasons.note(self._run.safe(text, self._record)))
 
-    def note_wait(self, what: str) -> None:
-        self._run.announce(self._record, reasons.waiting(self._run.safe(what, self._record)))
+    def note_wait(self, wait: Wait | str) -> None:
+        run, record = self._run, self._record
+        wait = Wait(wait) if isinstance(wait, str) else wait
+        what = wait.what and run.safe_from_type(wait.what, record)
+        until = min(filter(None, (wait.until, self.deadline)), default=None)
+        run.announce(record, reasons.waiting(run.safe(wait.why, record), what, until))
 
     @property
     def deadline(self) -> float | None:
@@ -154,7 +158,7 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
                 raise
             wait, since = replace(_own_wait(run.safe(wait.why, record), wait.seconds), until=wait.until), retries.since
             if retries.in_a_row == _TELLING_RETRY:
-                instance.note_wait(wait.why)
+                instance.note_wait(wait)
         finally:
             run.journal.save(record)
         if wait is None:

@@ -51,8 +51,8 @@ class FailureDetails(TypedDict):
 
 class ReasonDetails(TypedDict, total=False):
     failure: FailureDetails  # for "failed" and "timed-out"
-    # For "waiting", and for a resource's "timed-out" if its step was waiting. Only the latter has no clock time in it.
-    waits_for: str
+    waits_for: str  # for "waiting", and for a resource's "timed-out" if its step was waiting; without clock times
+    until: float  # for "waiting": when the wait gives up
     hook: str  # for "hook-reached" and "hook-cleared"
     moved_from: str  # for "moved": the old address
     delays: list[Delay]  # for any event: what the operation spent time on since its previous event, outside its steps
@@ -121,8 +121,10 @@ def timed_out(action: str, why: str | None, what: str | None = None) -> Reason:
     return Reason("timed-out", text, {"waits_for": what or why, "failure": {"message": message}})
 
 
-def waiting(what: str) -> Reason:
-    return Reason("waiting", f"Waiting for {what}", {"waits_for": what})
+def waiting(why: str, what: str | None = None, until: float | None = None) -> Reason:
+    """`what` says the same as `why`, without its clock times."""
+    details: ReasonDetails = {"waits_for": what or why}
+    return Reason("waiting", f"Waiting for {why}", details if until is None else {**details, "until": until})
 
 
 def hook_reached(hook: str) -> Reason:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from msgspec import Struct
 
@@ -45,6 +45,7 @@ class StoredOutput(TypedDict):
     value: Value
     description: Value
     error: str | None
+    pending: NotRequired[bool]  # present, and true, until the output first has a value or an error
 
 
 class DeclaredResource(TypedDict):

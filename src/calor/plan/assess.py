@@ -18,7 +18,7 @@ from calor.plan.ignoring import resolved_for
 from calor.plan.outcomes import NestedOutcome
 from calor.plan.overrides import keeping, members_in_snapshot, overridden, restored
 from calor.plan.scope import Node, Scope
-from calor.template.diagnostics import Invalid, one_of, past_limit
+from calor.template.diagnostics import Hint, Invalid, one_of, past_limit
 from calor.template.redaction import words_in
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 from calor.types.contract import BY_HAND, Health, Reachability
@@ -232,7 +232,8 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
     if needed > context.inputs.reachability:
         what = "has hooks, which are cleared through the API" if desired.hooks else "must be reached by guests"
         when = " after this command ends" if needed is Reachability.ALWAYS and not desired.hooks else ""
-        hint = "use a calor server" if needed is Reachability.ALWAYS else "add --listen ADDRESS, or use a calor server"
+        advice = "use a calor server"
+        hint = advice if needed is Reachability.ALWAYS else Hint(f"add --listen ADDRESS, or {advice}", advice)
         scope.problems.error("needs-server", f"`{format_address(desired.address)}` {what}{when}", desired.at, hint)
 
 

@@ -39,6 +39,7 @@ class Change(Struct):
     is_disposable: bool = False  # That data is marked as not worth keeping; see `plan/disposable.py`.
     overwrites: list[str] = []  # descriptions of the manual changes that this change undoes
     undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
+    repaired_rules: Json | None = None  # the drift in firewall rules that this change undoes, as a report shows it
     is_stand_in: bool = False  # A temporary group member, which keeps up capacity during a rolling update.
     deleted_first: list[str] = []  # by `calor:delete_first`: the ids of its old records, and of those that go with them
     is_partial: bool = False  # For a nested stack: some changes inside are left out, so it keeps its old definition.
@@ -250,11 +251,21 @@ class Plan:
         is_deletion = change.decision.action is Action.DELETE
         return users.get(change.record.id, []) if is_deletion and change.record else change.needs
 
+    def _holders(self) -> set[Address]:
+        """The addresses that have resources inside them, before or after the plan."""
+        others = (*self.deletions.values(), *self.kept.values(), *self.left)
+        return {address[:-1] for address in (*self.changes, *self.skipped, *(each.address for each in others))}
+
     def to_json(self) -> Json:
-        changes = list(self)
+        changes, holders = list(self), self._holders()
+
+        def holds(change: Change) -> bool:
+            """A nested stack or a group that holds resources is not itself counted."""
+            return change.is_nested and change.address in holders
+
         counts = {action.value: 0 for action in Action}
         for change in (*self.changes.values(), *self.deletions.values()):
-            counts[change.decision.action.value] += not change.is_nested
+            counts[change.decision.action.value] += not holds(change)
         users: dict[str, list[str]] = {}
         for deletion in self.deletions.values():
             if deletion.record:
@@ -265,7 +276,10 @@ class Plan:
             "harm": _harm_label(self.harm, lifts_protection or any(change.overwrites for change in changes)),
             "counts": counts,
             "parameters": [parameter.to_json() for parameter in self.parameters],
-            "changes": [{**change.to_json(), "after": self._after(change, users)} for change in changes],
+            "changes": [
+                {**each.to_json(), "after": self._after(each, users), "holds_resources": holds(each)}
+                for each in changes
+            ],
             "moves": [
                 {"from": format_address(each.old), "to": format_address(each.new), "type": each.type}
                 for each in self.moves

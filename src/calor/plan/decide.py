@@ -42,7 +42,7 @@ class Why(enum.Enum):
     ACTION_FAILED = "its {} failed"
     ACTION_UNFINISHED = "its {} did not complete"
     ALWAYS_REPLACED = "its policy replaces it on every update"
-    ASKED = "--replace asks for it"
+    ASKED = "its replacement was asked for"
     CARRYING_ON = "carrying on"
     EXTERNAL_ID_CHANGED = "its external_id changes; the old object stays"
     IMPORTED_SINCE_SNAPSHOT = "it was imported after the snapshot, so it is not overwritten"

@@ -13,7 +13,7 @@ from calor.plan.context import PlanContext
 from calor.plan.facts import Named, Unanswerable
 from calor.plan.pins import pin_at
 from calor.plan.scope import Node, Scope
-from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
+from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of, reworded
 from calor.template.expressions import Expression
 from calor.template.redaction import redact
 from calor.template.values import (
@@ -82,10 +82,11 @@ class Desired(Struct, frozen=True):
         """Report an error from the resource's type, masking any secrets: types work on the plain values."""
         keys = set(error.path[1:]).intersection(hidden_keys(self.props))
         secrets, path = [*secret_texts(self.props), *map(str, keys)], error.path[:1] if keys else error.path
-        safe = Invalid(error.code, redact(error.message, secrets), *path, hint=redact(error.hint, secrets))
+        hint = reworded(error.whole_hint, lambda text: redact(text, secrets))
+        safe = Invalid(error.code, redact(error.message, secrets), *path, hint=hint)
         if error.code.startswith("warn-"):
             at = Place(self.at.source, (*self.properties_at.path, *path))
-            context.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
+            context.problems.warn(error.code.removeprefix("warn-"), safe.message, at, hint)
         else:
             context.problems.invalid(safe, self.properties_at)
 

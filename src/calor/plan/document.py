@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from calor.model import Address, format_address
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
-from calor.plan.decide import KEEP, Action, Decision
+from calor.plan.decide import KEEP, Action, Cause, Decision
 from calor.plan.security_rules import lacking, rules_of
 from calor.plan.shown_properties import ShownProperties, defaulted, equally_secret
 from calor.template.diagnostics import NOWHERE, Place
-from calor.template.values import Json, Unknown, has_secret, is_known, masked
+from calor.template.values import Json, Unknown, has_secret, is_known, masked, opened
+from calor.types.contract import BY_HAND
 from calor.types.nesting import NestingType
 from calor.types.template_type import TemplateType
 
@@ -25,6 +26,23 @@ def _without_inner_secrets(changed: Json, entry: Json) -> Json:
     """A changed property of a nested stack, such as a group's member definition, masked as in the resource's entry."""
     old, new = ((entry[side] or {}).get(changed["name"]) for side in ("before", "after"))
     return changed | {"old": masked(old), "new": masked(new)} if has_secret([old, new]) else changed
+
+
+def _as_entries(row: Json, cause: Cause) -> Json:
+    """For a repair of entries that were added or removed by hand: give each side only those that the other lacks."""
+    if (name := cause.property.removesuffix(BY_HAND)) == cause.property:
+        return row
+    added, removed = (masked(opened(cause.old) or {}).get(way, []) for way in ("added", "removed"))
+    how = row["how"] or "undoes changes made by hand"
+    return row | {"name": name, "old": added, "new": removed, "partial": True, "how": how}
+
+
+def _mark_rule_rows(change: Json) -> None:
+    """Mark the changed properties that the lines of `security_rules` explain in full."""
+    lists = {name for rules in change["security_rules"].values() for rule in rules for name in rule["path"][:1]}
+    for row in change["properties"]:
+        if row["name"] in lists and not row["replaces"]:
+            row["as_rules"] = True
 
 
 class PlanDocument:
@@ -47,6 +65,8 @@ class PlanDocument:
             resources.append(entry := self._entry(change))
             if change.decision.action is not Action.KEEP:
                 (shown := next(details)).update(self._details(change, entry))
+                shown["properties"] = list(map(_as_entries, shown["properties"], change.decision.causes))
+                _mark_rule_rows(shown)
                 if change.is_nested:
                     shown["properties"] = [_without_inner_secrets(each, entry) for each in shown["properties"]]
         resources += [self._entry(each) | {"sample": True} for each in self._samples()]
@@ -119,6 +139,8 @@ class PlanDocument:
         new = entry["security_rules"]
         removed = [] if change.forgets else lacking(old, new)
         rules = {"added": lacking(new, old) if action is Action.UPDATE else new, "removed": removed}
+        if drift := change.repaired_rules:
+            rules = {"added": rules["added"] + drift["removed"], "removed": rules["removed"] + drift["added"]}
         given = {}
         if desired and action is Action.CREATE:
             left_out = set(defaulted(desired.type, desired.props)) - desired.stated

@@ -87,5 +87,6 @@ class Findings(TypedDict, total=False):
     quota_uncounted: list[str]  # the addresses whose quota needs are not known yet
     not_checked: NotChecked  # absent if everything was checked
     drift: list[Json]  # as in the drift report; absent if the cloud was not read
+    not_compared: list[str]  # the addresses whose objects only their owners can see; absent if there are none
     existing_objects: list[ExistingObject]
     policies: list[str]  # the names of the user's policy files that the plan was checked against

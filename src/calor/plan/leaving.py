@@ -15,6 +15,7 @@ from calor.plan.outcomes import ObjectOutcome
 from calor.plan.scope import Opaque, OutputValue, Scope
 from calor.plan.selected import around
 from calor.plan.users import Users
+from calor.template.diagnostics import Hint
 from calor.template.values import Unknown
 from calor.types.former_names import is_same_type
 from calor.types.schema import Harm
@@ -131,5 +132,8 @@ def refuse_lingering(change: Change, old: Record, plan: Plan, context: PlanConte
     who = "its old object" if address == change.address else f"`{format_address(address)}`"
     need = f"{lent} from {who}" if lent else f"{who} deleted first"
     message = f"`{format_address(change.address)}` needs {need}, but that must stay as it is{why_lingering(old, plan)}"
-    flags = " ".join(f"--only {format_address(each)}" for each in plan.lingering[old.id][:_NAMED])
-    context.problems.error("refused-change", message, change.desired.at, f"add {flags}" if flags else "drop --only")
+    hint = Hint("drop --only", "update the whole stack")
+    if users := [format_address(each) for each in plan.lingering[old.id][:_NAMED]]:
+        named = ", ".join(f"`{each}`" for each in users)
+        hint = Hint("add " + " ".join(f"--only {each}" for each in users), f"include {named} in the update")
+    context.problems.error("refused-change", message, change.desired.at, hint)

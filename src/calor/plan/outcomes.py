@@ -31,6 +31,13 @@ def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_ne
     }
 
 
+def marked_attribute(type: ResourceType, props: Json, name: str, value: Value) -> Value:
+    """An attribute's value, made secret if the schema says so, or if it repeats a secret property."""
+    attr = type.attributes.get(name) or Attr("any")
+    echoed: Iterable[str] = props if name == "show" else (name, *attr.echoes)
+    return conceal(value) if attr.secret or any(has_secret(props.get(each)) for each in echoed) else value
+
+
 def reference_or_none(outcome: Outcome) -> Value:
     try:
         return outcome.reference()
@@ -101,9 +108,7 @@ class ObjectOutcome:
 
     def _value(self, name: str) -> Value:
         attr = self.type.attributes.get(name) or Attr("any")
-        value = self._plain_value(name, attr)
-        echoed: Iterable[str] = self.props if name == "show" else (name, *attr.echoes)
-        return conceal(value) if attr.secret or any(has_secret(self.props.get(each)) for each in echoed) else value
+        return marked_attribute(self.type, self.props, name, self._plain_value(name, attr))
 
     def _plain_value(self, name: str, attr: Attr) -> Value:
         record = self.record

@@ -10,15 +10,18 @@ from calor.plan.facts import Named
 from calor.plan.scope import Binding, Scope
 from calor.template.bundle import Program
 from calor.template.constraints import Custom
-from calor.template.diagnostics import Problems, did_you_mean
+from calor.template.diagnostics import Hint, Problems, did_you_mean
 from calor.template.parameters import check_kinds
 from calor.template.values import Value, is_known, opened, reveal, same
 
 # A typo can split a secret, so that part of it looks like an undeclared parameter. These are the hints for that error:
 # under True if the parameter came from a file, and under False if it came from a flag.
-_CUT_HINTS = {
+_CUT_HINTS: dict[bool, Hint | str] = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
-    False: "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
+    False: Hint(
+        "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
+        "it may be part of a secret that the client split at a `;`",
+    ),
 }
 
 
@@ -92,8 +95,8 @@ def review_inputs(program: Program, problems: Problems) -> None:
         # hidden parameter may be the rest of its value, and must be masked.
         is_cut = bool(follows_hidden and follows_hidden.source is given.at.source and not given.at.source.text)
         shown, place = given.at.unknown_key(given.value, root.parameters, is_suspect=is_cut)
-        hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
-        hint = hint if shown == name else _CUT_HINTS[bool(given.at.source.text)]
+        advice = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
+        hint = advice if shown == name else _CUT_HINTS[bool(given.at.source.text)]
         problems.error("undeclared-parameter", f"The Parameter ({shown}) was not defined in template.", place, hint)
     if None in program.templates.values():
         return  # A template could not be read, so its parameters are unknown.

@@ -15,7 +15,7 @@ from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.plan.findings import ProtectionChanges
 from calor.plan.harm import worst_harm
-from calor.template.diagnostics import NOWHERE
+from calor.template.diagnostics import NOWHERE, Hint
 from calor.types.schema import Harm
 
 WHOLE_STACK = "/"
@@ -25,7 +25,8 @@ _NAMED = 5
 def refuse_stack_deletion(context: PlanContext) -> None:
     root = context.state.root
     if PROTECT in root.tags and not context.rolls_back and not _is_waived((), context):
-        hint = f"take the tag {PROTECT} off in an update first, or add `--unprotect {WHOLE_STACK}`"
+        advice = f"take the tag {PROTECT} off in an update first"
+        hint = Hint(f"{advice}, or add `--unprotect {WHOLE_STACK}`", advice, ("unprotect", WHOLE_STACK))
         context.problems.error("protected", f"Stack {root.name} is protected from deletion", NOWHERE, hint)
 
 
@@ -95,9 +96,10 @@ def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, context
     who = f"`{format_address(guard)}`" if guard else f"Stack {context.state.root.name}"
     declared = (each.desired.at for each in (found[0][1], plan.changes.get(guard)) if each and each.desired)
     waiver = format_address(found[0][1].address) if len(found) == 1 else format_address(guard) or WHOLE_STACK
-    hint = f"take {PROTECT} off in an update of its own first, or add `--unprotect {waiver}` for this change alone"
+    advice = f"take {PROTECT} off in an update of its own first"
     if found[0][0] == "delete" and any(_could_be_renamed(found[0][1], each) for each in plan.changes.values()):
-        hint = f"if it is only renamed, add {MOVED_FROM} to the new resource's metadata; otherwise {hint}"
+        advice = f"if it is only renamed, add {MOVED_FROM} to the new resource's metadata; otherwise {advice}"
+    hint = Hint(f"{advice}, or add `--unprotect {waiver}` for this change alone", advice, ("unprotect", waiver))
     message = f"{who} is protected, and this plan {', '.join(actions)}{more}"
     context.problems.error("protected", message, next(declared, NOWHERE), hint)
 

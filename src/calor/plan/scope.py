@@ -14,7 +14,7 @@ from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
 from calor.plan.harm import loss_of
 from calor.template.bundle import Program
-from calor.template.diagnostics import Diagnostic, Invalid, Place, Problems, did_you_mean, one_of
+from calor.template.diagnostics import Diagnostic, Hint, Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
 from calor.template.expressions import NOTHING, Expression
 from calor.template.functions.logic import truth
@@ -179,8 +179,11 @@ class Scope:
                 self.problems.warn("missing-parameter", message, self.given_at, hint)
         # A nested stack that was left out returns to values that may lack it. What reads it was left out too.
         elif not (self.context.rolls_back and self.context.state.root.left_out and self.path):
-            hint = f"give it with --parameter {name}=VALUE or in an environment"
-            self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
+            how = Hint(
+                f"give it with --parameter {name}=VALUE or in an environment",
+                "give it a value, directly or in an environment",
+            )
+            self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, how)
         return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
 
     def _shown_parameter(self, name: str) -> str:

@@ -37,10 +37,10 @@ def rules_of(type: ResourceType | None, props: Json) -> list[Json]:
         return []
     # A type cannot look into a list that is secret as a whole, so take the values from the revealed properties.
     plain = type.security_rules(reveal(props)) if has_secret(props) else marked.items()
-    return [_rule(path, rule, marked.get(path, Secret(rule))) for path, rule in plain]
+    return [shown_rule(path, rule, marked.get(path, Secret(rule))) for path, rule in plain]
 
 
-def _rule(path: tuple[str | int, ...], plain: Value, marked: Value) -> Json:
+def shown_rule(path: tuple[str | int, ...], plain: Value, marked: Value) -> Json:
     fields = {name: plain.get(name) if isinstance(plain, dict) else plain for name in FIELDS}
     if is_known(protocol := fields["protocol"]):
         text = str(protocol or "").lower()

@@ -2,8 +2,6 @@
 
 import asyncio
 
-from msgspec import structs
-
 from calor.engine.observer import Observer
 from calor.model import format_address
 from calor.plan.changes import Plan
@@ -34,6 +32,4 @@ async def find_obstacles(plan: Plan, observer: Observer) -> None:
         uncounted, unsearched = ([format_address(address) for address in sorted(each)] for each in reviews)
         plan.findings["not_checked"] = {"quota": uncounted, "dependents": unsearched}
     ignored = observer.context.options.ignore
-    plan.diagnostics = [
-        structs.replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics
-    ]
+    plan.diagnostics = [each.as_waived() if each.code in ignored else each for each in plan.diagnostics]

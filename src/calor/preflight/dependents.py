@@ -23,7 +23,7 @@ from calor.plan.decide import Action
 from calor.plan.disposable import overrule_mark
 from calor.plan.findings import OutsideUser
 from calor.preflight.owned_objects import add_unrecorded, recorded_objects
-from calor.template.diagnostics import NOWHERE, Diagnostic
+from calor.template.diagnostics import NOWHERE, Diagnostic, Hint
 from calor.template.redaction import redact
 from calor.template.values import leaves, reveal, secret_texts
 from calor.types.dependents import Dependent, Standing
@@ -234,7 +234,8 @@ def _diagnostic(record: Record, users: list[OutsideUser], plan: Plan, state: Sta
     at = change.desired.at if change and change.desired else NOWHERE
     if not (is_certain and any(each["effect"] in (Consequence.BLOCKS, Consequence.DESTROYED) for each in users)):
         return Diagnostic(IN_USE, message, at, severity="warning")
-    hint = "move or delete those first, or retain it; `--ignore in-use` goes ahead all the same"
+    advice = "move or delete those first, or retain it"
     if any(each["effect"] == Consequence.DESTROYED.value and each["stack"] for each in users):
-        hint = "move or delete those first, or retain it; calor never destroys what a stack holds or has retained"
+        return Diagnostic(IN_USE, message, at, f"{advice}; calor never destroys what a stack holds or has retained")
+    hint = Hint(f"{advice}; `--ignore {IN_USE}` goes ahead all the same", advice, ("ignore", IN_USE))
     return Diagnostic(IN_USE, message, at, hint)

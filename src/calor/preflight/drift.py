@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import replace
 
 from calor.engine.drift.comparison import ComparisonContext, compare, difference, is_settled
-from calor.engine.drift.findings import finding_of, is_compared
+from calor.engine.drift.findings import finding_of, has_properties_compared, is_compared
 from calor.engine.drift.overwrites import OverwriteCheck, in_words
+from calor.engine.drift.rules import drifted_rules
 from calor.engine.observer import Observer
-from calor.model import Record, format_address
+from calor.model import Address, Record, format_address
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
@@ -42,25 +43,29 @@ async def review(plan: Plan, observer: Observer, reads_all: bool) -> None:
 
 async def _list_remaining(plan: Plan, observer: Observer, around: ComparisonContext) -> None:
     """List the drift that would still be there after the plan is applied."""
-    state, catalog = observer.state, observer.context.catalog
+    state, catalog, unseen = observer.state, observer.context.catalog, list[Address]()
 
     async def remaining(record: Record, type: ResourceType) -> Json | None:
         change = plan.changes.get(state.address(record))
         desired = change.desired if change and change.record is record else None
         found = await compare(record.ignoring(desired.marks.ignored) if desired else record, type, around)
+        if found.is_unseen:
+            unseen.append(state.address(record))
         if change and desired:
             drifted = await _not_rewritten(found.drifted, change, around)
             if not observer.context.options.converge:
                 drifted = _with_foreign(found.drifted, record, desired) | drifted
             beyond_repair = await _not_rewritten(found.beyond_repair, change, around)
             found = replace(found, drifted=drifted, beyond_repair=beyond_repair)
-        finding = finding_of(record, found)
+        finding = finding_of(record, type, found)
         return finding and {"address": format_address(state.address(record)), **finding}
 
     staying = [each for each in state.records.values() if each.is_current and not plan.will_remove(each)]
     typed = [(each, catalog.get(each.implementation)) for each in sorted(staying, key=state.address)]
     reads = (remaining(each, type) for each, type in typed if type and type.service and is_compared(each, type))
     plan.findings["drift"] = list(filter(None, await asyncio.gather(*reads)))
+    if unseen:
+        plan.findings["not_compared"] = list(map(format_address, sorted(unseen)))
 
 
 def _with_foreign(drifted: Json, record: Record, desired: Desired) -> Json:
@@ -106,6 +111,8 @@ async def _review(change: Change, overwriting: OverwriteCheck, problems: Problem
         _warn(overwriting.record, overwriting.desired, found.beyond_repair, problems)
     if change.decision.action is Action.KEEP or found.health is Health.GONE:
         return
+    if found.is_unseen and not has_properties_compared(overwriting.type):
+        return
     if found.health is None:
         change.notes.append(f"could not be checked for changes made by hand: {found.reason}")
         change.overwrites = ["may overwrite changes made by hand"]
@@ -117,6 +124,10 @@ async def _review(change: Change, overwriting: OverwriteCheck, problems: Problem
         for each in undone
     ]
     change.undone = [each.digest for each in undone]
+    if found.rules and not replaces and found.rules.name + BY_HAND in change.decision.changed:
+        change.repaired_rules = drifted_rules(
+            overwriting.record, overwriting.type, found.rules, await overwriting.still_drifted(found)
+        )
 
 
 def _warn(record: Record, desired: Desired, beyond_repair: Json, problems: Problems) -> None:

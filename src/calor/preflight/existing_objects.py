@@ -17,7 +17,7 @@ from calor.plan.changes import Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
 from calor.plan.findings import ExistingObject
-from calor.template.diagnostics import NOWHERE, Diagnostic
+from calor.template.diagnostics import NOWHERE, Diagnostic, Hint
 from calor.template.values import MASK, has_secret, reveal
 from calor.types.alias import AliasType
 from calor.types.contract import ResourceType
@@ -42,12 +42,15 @@ async def review(plan: Plan, observer: Observer) -> None:
         named = ", ".join(f'{entry["kind"]} "{entry["name"]}"' for entry, _ in pairs[:_NAMED])
         more = f" and {len(pairs) - _NAMED:,} more" * (len(pairs) > _NAMED)
         message = f"The project already has {named}{more}, which no stack in this state owns"
-        hint = (
+        hint = Hint(
             "if the stack exists, use the state that has it, or `calor import` its objects; "
-            f"`--ignore {ALREADY_EXISTS}` makes new ones beside them"
+            f"`--ignore {ALREADY_EXISTS}` makes new ones beside them",
+            "if the stack exists elsewhere, change it there; going ahead makes new objects beside these",
+            ("ignore", ALREADY_EXISTS),
         )
         at = next((desired.at for _, desired in pairs if desired), NOWHERE)
-        plan.diagnostics.append(Diagnostic(ALREADY_EXISTS, message, at, hint, "warning"))
+        warning = Diagnostic(ALREADY_EXISTS, message, at, hint, "warning")
+        plan.diagnostics.append(warning.as_waived() if ALREADY_EXISTS in observer.context.options.ignore else warning)
 
 
 def _collection(type: ResourceType) -> Collection | None:

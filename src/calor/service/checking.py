@@ -10,7 +10,7 @@ from calor.plan.facts import Facts
 from calor.plan.fixed_point import plan_offline
 from calor.plan.inputs import PlanInputs
 from calor.template.bundle import Program
-from calor.template.diagnostics import Diagnostic
+from calor.template.diagnostics import Diagnostic, Hint
 from calor.template.job_runner import JobRunner
 from calor.types.catalog import Catalog
 
@@ -54,5 +54,8 @@ def _left_out(program: Program) -> Iterator[Diagnostic]:
     for name, parameter in program.root.parameters.items():
         if parameter.default is None and name not in given:
             message = f'The parameter "{name}" is required, and no environment gives it a value'
-            hint = f"add it to an environment, or give it with --parameter {name}=VALUE"
+            hint = Hint(
+                f"add it to an environment, or give it with --parameter {name}=VALUE",
+                "add it to an environment, or give it a value directly",
+            )
             yield Diagnostic("missing-parameter", message, parameter.at, hint, "warning")

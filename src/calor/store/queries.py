@@ -243,6 +243,12 @@ def events_after(store: Store, root_id: str, marker: str) -> list[Event]:
     return store.find(store.events, query.order_by(_events.sequence))
 
 
+def resource_events(store: Store, root_id: str, address: str, limit: int) -> list[Event]:
+    """A resource's newest events, newest first. Those of its nested stack would only repeat them."""
+    query = select(tables.events).filter_by(root_id=root_id, address=address, is_of_stack=False)
+    return store.find(store.events, query.order_by(_events.sequence.desc()).limit(limit))
+
+
 def owners_and_inboxes(
     store: Store, root_ids: Collection[str]
 ) -> tuple[dict[str, tuple[int, str]], set[tuple[str, str]]]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import yaml
@@ -146,19 +146,47 @@ class Place(Struct, frozen=True):
 NOWHERE = Place(Source(""))
 
 
+class Hint(Struct, frozen=True):
+    """A hint that names a flag or a command. Any other hint is just its text, and no message names either."""
+
+    text: str
+    plain: str  # the same advice for someone who has no command line
+    # How a request can go ahead all the same: ("ignore", a code) or ("unprotect", an address).
+    waiver: tuple[Literal["ignore", "unprotect"], str] | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def plain(hint: Hint | str) -> str:
+    return hint.plain if isinstance(hint, Hint) else hint
+
+
+def reworded(hint: Hint | str, change: Callable[[str], str]) -> Hint | str:
+    if isinstance(hint, str):
+        return change(hint)
+    return Hint(change(hint.text), change(hint.plain), hint.waiver and (hint.waiver[0], change(hint.waiver[1])))
+
+
 class Diagnostic(Struct, frozen=True):
     code: str
     message: str
     at: Place = NOWHERE
-    hint: str = ""
+    hint: Hint | str = ""
     severity: Literal["error", "warning"] = "error"
     missing_file: str = ""  # the name of a file that the request should have included
 
     def as_warning(self) -> Diagnostic:
         return structs.replace(self, severity="warning")
 
+    def as_waived(self) -> Diagnostic:
+        """The warning that is left of this once a request has waived it."""
+        hint = structs.replace(self.hint, waiver=None) if isinstance(self.hint, Hint) else self.hint
+        return structs.replace(self, severity="warning", hint=hint)
+
     def to_json(self) -> Json:
         line, column = self.at.locate() or (None, None)
+        waiver = self.hint.waiver if isinstance(self.hint, Hint) else None
         return {
             "severity": self.severity,
             "code": self.code,
@@ -168,15 +196,18 @@ class Diagnostic(Struct, frozen=True):
             "column": column,
             "path": self.at.dotted or None,
             "text": self.at.source.line(line) if line else None,
-            "hint": self.hint or None,
+            "hint": str(self.hint) or None,
+            "plain_hint": plain(self.hint) or None,
+            "waiver": dict([waiver]) if waiver else None,
             **({"missing_file": self.missing_file} if self.missing_file else {}),
         }
 
     def __str__(self) -> str:
+        """For a status reason or an API's error, which any client may show."""
         position = ":".join(map(str, self.at.locate() or ()))
         file = f"{self.at.source.name}:{position}" if position else self.at.source.name
         place = ", ".join(part for part in (file, self.at.dotted and f"in {self.at.dotted}") if part)
-        return self.message + (f" ({place})" if place else "") + (f"; {self.hint}" if self.hint else "")
+        return self.message + (f" ({place})" if place else "") + (f"; {hint}" if (hint := plain(self.hint)) else "")
 
 
 class TemplateError(Exception):
@@ -194,9 +225,10 @@ class TemplateError(Exception):
 class Invalid(Exception):
     """One value is wrong. A caller that knows where the value was written turns this into a diagnostic."""
 
-    def __init__(self, code: str, message: str, *path: str | int, hint: str = "") -> None:
+    def __init__(self, code: str, message: str, *path: str | int, hint: Hint | str = "") -> None:
         super().__init__(message)
-        self.code, self.message, self.path, self.hint = code, message, path, hint
+        self.code, self.message, self.path, self.hint = code, message, path, plain(hint)
+        self.whole_hint = hint
 
 
 class MissingFile(Invalid):
@@ -233,7 +265,7 @@ class Problems:
     def add(self, diagnostic: Diagnostic) -> None:
         if words := diagnostic.at.source.hidden_words:
             path = tuple(without(words, step) if isinstance(step, str) else step for step in diagnostic.at.path)
-            message, hint = without(words, diagnostic.message), without(words, diagnostic.hint)
+            message, hint = without(words, diagnostic.message), reworded(diagnostic.hint, partial(without, words))
             at, missing = structs.replace(diagnostic.at, path=path), without(words, diagnostic.missing_file)
             diagnostic = structs.replace(diagnostic, message=message, hint=hint, at=at, missing_file=missing)
         self._found[diagnostic] = None
@@ -243,15 +275,15 @@ class Problems:
         for diagnostic in diagnostics:
             self.add(diagnostic)
 
-    def error(self, code: str, message: str, at: Place, hint: str = "") -> None:
+    def error(self, code: str, message: str, at: Place, hint: Hint | str = "") -> None:
         self.add(Diagnostic(code, message, at, hint))
 
-    def warn(self, code: str, message: str, at: Place, hint: str = "") -> None:
+    def warn(self, code: str, message: str, at: Place, hint: Hint | str = "") -> None:
         self.add(Diagnostic(code, message, at, hint, "warning"))
 
     def invalid(self, error: Invalid, at: Place) -> None:
         place, missing = Place(at.source, (*at.path, *error.path)), error.name if isinstance(error, MissingFile) else ""
-        self.add(Diagnostic(error.code, error.message, place, error.hint, missing_file=missing))
+        self.add(Diagnostic(error.code, error.message, place, error.whole_hint, missing_file=missing))
 
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, cast
 
 from calor.template.values import Json, reveal
-from calor.types.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.types.contract import BY_HAND, Claim, ComparedRules, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
 from calor.types.differences import hide_secrets
 from calor.types.features import FeatureUse
@@ -133,6 +133,12 @@ class AliasType(ResourceType):
 
     async def observe(self, obj: Instance) -> Health:
         return await self.native.observe(self.view(obj))
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        return await self.native.read_addresses(self.view(obj))
+
+    async def compare_rules(self, obj: Instance) -> ComparedRules | None:
+        return await self.native.compare_rules(self.view(obj))
 
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
         """Return the changed AWS properties, plus the native properties built from them.

@@ -154,6 +154,16 @@ class GuestEndpoint:
     root_id: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class ComparedRules:
+    """A group's firewall rules in the cloud, beside its properties. Each rule has the fields of a Neutron rule."""
+
+    name: str  # the name under which `drift` reports them; see `differences.entries`
+    added: Sequence[tuple[str, Json]]  # in the cloud and not declared; each with its entry in `drift`
+    removed: Sequence[tuple[str, Json]]
+    kept: Sequence[Value]  # The others in the cloud. One that may repeat a hidden value is a `Secret`.
+
+
 class Reachability(enum.IntEnum):
     """How long guests must be able to reach calor."""
 
@@ -217,6 +227,10 @@ class Instance(Protocol):
         """When the operation that this action belongs to times out."""
 
     @property
+    def stack_owner(self) -> str:
+        """The name of the user who created the root stack."""
+
+    @property
     def cloud(self) -> Cloud: ...
 
     @property
@@ -253,7 +267,7 @@ class Instance(Protocol):
     def note(self, text: str) -> None:
         """Add an event to the stack's event list."""
 
-    def note_wait(self, what: str) -> None:
+    def note_wait(self, wait: Wait | str) -> None:
         """Add an event that says what the step waits for."""
 
     def peer(self, reference: str) -> Peer | None:
@@ -519,8 +533,25 @@ class ResourceType:
         """Like `drift`, for properties that only a replacement can restore."""
         return {}
 
+    async def compare_rules(self, obj: Instance) -> ComparedRules | None:
+        """For a type whose `drift` reports firewall rules as entries: those rules, field by field."""
+        return None
+
     async def observe(self, obj: Instance) -> Health:
         return Health.READY
+
+    async def is_hidden_from_login(self, obj: Instance) -> bool:
+        """After `observe` found nothing, or got HTTP 403: whether that is because only another user sees the object.
+
+        If so, the object is not compared, and is not taken for gone.
+        """
+        return False
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        """What people connect to, each as (label, address). By default, the attributes that declare `address`."""
+        labels = {name: attr.address for name, attr in self.attributes.items() if attr.address}
+        values = await self.read(obj, list(labels)) if labels else {}
+        return [(label, str(values[name])) for name, label in labels.items() if values.get(name)]
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         """The current values of some attributes. One that is left out is null."""

@@ -29,7 +29,18 @@ _VALUES: dict[str, Any] = {
     "generated_name_limit": int,
     "needs_feature": Feature | None,
 }
-_METHODS = ("parts", "may_have_let_go", "rests_on", "native_props", "takes_along", "reachability", "features_used")
+_METHODS = (
+    "parts",
+    "may_have_let_go",
+    "rests_on",
+    "native_props",
+    "takes_along",
+    "reachability",
+    "features_used",
+    "compare_rules",
+    "is_hidden_from_login",
+    "read_addresses",
+)
 
 
 def fitted(own: ResourceType, replaced: ResourceType | None) -> ResourceType:

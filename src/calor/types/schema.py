@@ -114,6 +114,9 @@ class Attr:
     status: Status = "SUPPORTED"
     # For the generic REST type: the reply's field, if it has another name.
     field: str | None = None
+    # If True, reading it has the cloud issue something, such as a console's token. So only a template reads it.
+    issues: bool = False
+    address: str = ""  # If the value is an address that people connect to: the label to show it under.
 
 
 # Put this in `changes_with` if the attribute changes when its resource is renamed or moved to another stack.

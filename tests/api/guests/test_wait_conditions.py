@@ -133,7 +133,7 @@ def test_a_transport_that_calor_lacks_is_refused_by_name(home):
 
 
 def test_a_template_that_needs_a_listener_is_told_so(world, reached):
-    assert "--listen" in world.stack().errors(hot(waiting()))[0]
+    assert "--listen" in world.stack().propose(hot(waiting())).plan.errors[0].to_json()["hint"]
     world.up(hot(waiting(count=2, signal_transport="NO_SIGNAL")))
 
     reached(guest_urls=GuestUrls("http://calor.test", outlasts_operations=False))

@@ -147,7 +147,7 @@ def test_a_half_adopted_stack_is_neither_updated_nor_emptied_and_is_finished_lat
     objects = inventory(heat)
 
     assert "is gone from the cloud" in calor(f"adopt {name}", expect=1).err
-    assert "Run `calor adopt` again" in calor(f"up {name} --existing", expect=4).err
+    assert "Adopt it again" in calor(f"up {name} --existing", expect=4).err
     calor(f"down {name}")
     calor(f"adopt {name}", expect=1)
     assert inventory(heat) == objects

@@ -18,10 +18,14 @@ _WITHOUT_VALUES = ("graph", "timeline")
 async def report(call: ApiCall, kind: str) -> Json | Sensitive:
     if kind == "template" and template.is_as_written(call.query):
         access.require(call.caller, access.Role.MEMBER)
-    root = await call.blocking(lambda: named(call))
+    subject = await subject_of(call)
+    found = await REPORTS[kind](subject)
+    return found if kind in _WITHOUT_VALUES else of_stack(subject.root.id, found)
 
+
+async def subject_of(call: ApiCall) -> Subject:
     async def login() -> Cloud:
         return call.caller.cloud
 
-    found = await REPORTS[kind](Subject(call.installation, root, login, dict(call.query), for_members=Secret))
-    return found if kind in _WITHOUT_VALUES else of_stack(root.id, found)
+    root = await call.blocking(lambda: named(call))
+    return Subject(call.installation, root, login, dict(call.query), for_members=Secret)

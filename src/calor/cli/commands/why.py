@@ -33,6 +33,8 @@ def _lines(found: Json) -> Iterator[Line]:
     if found["interrupted"]:
         yield ["Its command died, so nothing is running. The same command carries on."]
     yield from ([Styled(line, "yellow")] for line in found["service"])
+    if found["service"] and found["status"].endswith("_FAILED"):
+        yield [f"To go back to an earlier revision: `calor rollback {found['stack']}`"]
     told = set()
     for index, cause in enumerate(found["causes"]):
         label = "Waiting" if cause["waiting"] else "In the rollback" if cause["during"] == "ROLLBACK" else None

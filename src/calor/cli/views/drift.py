@@ -23,6 +23,14 @@ def _property_lines(found: Json) -> Iterator[Line]:
     yield [_DETAIL, f"{name}: {as_written(recorded)} → {as_written(actual)}", *remark]
 
 
+def _rule_lines(found: Json, rules: Json) -> Iterator[Line]:
+    yield [_DETAIL, f"{found['name']}:"]
+    # Neither is green: an added rule lets in what the template does not.
+    for way, sign, colour in (("removed", "-", "yellow"), ("added", "+", "red")):
+        for rule in rules[way]:
+            yield [_DETAIL, Styled(f"  {sign} {rule['text']}", colour)]
+
+
 def finding_lines(found: Sequence[Json]) -> Iterator[Line]:
     marks = (Styled(f"{_STATES[each['state']][0]} {each['state']}", _STATES[each["state"]][1]) for each in found)
     rows = [[mark, Styled(each["address"], "bold"), each["type"]] for mark, each in zip(marks, found, strict=True)]
@@ -31,7 +39,8 @@ def finding_lines(found: Sequence[Json]) -> Iterator[Line]:
         if each["reason"]:
             yield [_DETAIL, each["reason"]]
         for differing in each["properties"]:
-            yield from _property_lines(differing)
+            is_rules = differing.get("as_rules")
+            yield from _rule_lines(differing, each["security_rules"]) if is_rules else _property_lines(differing)
 
 
 def tally(found: Sequence[Json]) -> str:

@@ -16,14 +16,17 @@ _MOST_BODY, _MOST_DIAGNOSTICS, _MOST_LOSSES = 45_000, 8_000, 20
 
 def plan_markdown(plan: Json) -> str:
     parts = [f"### Plan to {plan['action']} stack {_code(plan['stack'])} in {_code(plan['cloud'])}"]
-    if not any(each["severity"] == "error" for each in plan["diagnostics"]):
-        parts.append(f"**{' '.join(_texts(summary_lines(plan)))}**")
+    problems = [_fenced(_texts(diagnostic_lines(plan["diagnostics"])), "text", _MOST_DIAGNOSTICS)]
+    # What has an error is planned by guesswork, so no change or harm of such a plan is shown.
+    if any(each["severity"] == "error" for each in plan["diagnostics"]):
+        return "\n\n".join([*parts, *problems]) + "\n"
+    parts.append(f"**{' '.join(_texts(summary_lines(plan)))}**")
     if losing := [change for change in plan["changes"] if change["loses"]]:
         listed = [f"> - {_code(change['address'])}: {change['loses']}" for change in losing[:_MOST_LOSSES]]
         more = [f"> - and {len(losing) - _MOST_LOSSES:,} more"] * (len(losing) > _MOST_LOSSES)
         parts.append("\n".join(["> [!CAUTION]", "> This can destroy data:", *listed, *more]))
     if plan["diagnostics"]:
-        parts.append(_fenced(_texts(diagnostic_lines(plan["diagnostics"])), "text", _MOST_DIAGNOSTICS))
+        parts += problems
     body = _texts(body_lines(plan))
     if (
         sum(len(line) + 2 for line in body) > _MOST_BODY

@@ -19,10 +19,12 @@ def quota_lines(plan: Json) -> Iterator[Line]:
 
 
 def unchecked_lines(plan: Json) -> Iterator[Line]:
-    """The resources whose types do not declare their quota, or their dependents."""
+    """The resources whose types do not declare their quota or their dependents, and those that cannot be seen."""
     if unchecked := plan.get("not_checked"):
         yield from ([], ["Not checked, since their types do not say how"])
         yield from table([[check, Styled(_some(names), "yellow")] for check, names in unchecked.items() if names], "  ")
+    if unseen := plan.get("not_compared"):
+        yield from ([], [Styled(f"Not compared, since only their owners can see them: {_some(unseen)}.", "dim")])
 
 
 def _some(names: list[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from dataclasses import dataclass, field
 
 from calor.cloud.client import Cloud
@@ -12,10 +12,11 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.survey import Survey
 from calor.engine.contexts import ReadContext
 from calor.engine.installation import Installation
+from calor.engine.visibility import UNSEEN, health_if_visible
 from calor.model import Record, State
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, masked, opened, secret_texts
-from calor.types.contract import BY_HAND, Failure, Health, ResourceType
+from calor.types.contract import BY_HAND, ComparedRules, Failure, Health, ResourceType
 from calor.types.differences import hide_secrets_like, without_ignored
 
 
@@ -27,6 +28,8 @@ class Comparison:
     # `drifted`; only a replacement can repair those in `beyond_repair`.
     drifted: Json = field(default_factory=dict)
     beyond_repair: Json = field(default_factory=dict)
+    rules: ComparedRules | None = None  # set if some of the drift is in firewall rules
+    is_unseen: bool = False  # It was not read because only its owner can see it, which is no error.
 
 
 def is_settled(record: Record) -> bool:
@@ -58,24 +61,37 @@ async def compare(record: Record, type: ResourceType, around: ComparisonContext)
     )
     obj = ReadContext(draft, around)
     obj.asked = around.asked
-    # The stack states nothing about an external object, except that it exists.
-    reads = (type.observe,) if record.origin.is_external else (type.observe, type.drift, type.mismatches)
-    answers: list[Value] = list(await asyncio.gather(*(read(obj) for read in reads), return_exceptions=True))
+    reads: list[Awaitable[Value]] = [health_if_visible(type, obj, around.installation)]
+    if not record.origin.is_external:  # The stack states nothing about an external object, except that it exists.
+        reads += [type.drift(obj), type.mismatches(obj)]
+    answers: list[Value] = list(await asyncio.gather(*reads, return_exceptions=True))
     if answers[0] is Health.GONE:
         return Comparison(Health.GONE)
+    if answers[0] is None:
+        return Comparison(reason=UNSEEN, is_unseen=True)
     for error in answers:
-        if isinstance(error, CloudError | Unavailable | Failure):
-            hidden = [*secret_texts(record.spec.properties), *([record.physical_id or ""] if record.hides_id else [])]
-            return Comparison(reason=redact(str(error), hidden))
-        if isinstance(error, Exception):  # An unexpected reply fails this comparison, not all of them.
-            return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
+        if isinstance(error, Exception):
+            return Comparison(reason=why_unread(record, error))
         if isinstance(error, BaseException):
             raise error
     if record.origin.is_external:
         return Comparison(Health.READY)
     props = record.spec.properties
     found = (without_ignored(type, each, props, record.spec.ignored) for each in answers[1:])
-    return Comparison(answers[0], "", *(hide_secrets_like(props, each) for each in found))
+    drifted, beyond_repair = (hide_secrets_like(props, each) for each in found)
+    try:
+        rules = await type.compare_rules(obj) if any(key.endswith(BY_HAND) for key in drifted) else None
+    except Exception as error:
+        return Comparison(reason=why_unread(record, error))
+    return Comparison(answers[0], "", drifted, beyond_repair, rules)
+
+
+def why_unread(record: Record, error: Exception) -> str:
+    """The text of an error from reading a record's object, without the record's secrets."""
+    if not isinstance(error, CloudError | Unavailable | Failure):  # An unexpected reply fails only this one read.
+        return f"{record.implementation} failed with {error.__class__.__name__}"
+    hidden = [*secret_texts(record.spec.properties), *([record.physical_id or ""] if record.hides_id else [])]
+    return redact(str(error), hidden)
 
 
 def difference(record: Record, key: str, real: Value) -> Json:

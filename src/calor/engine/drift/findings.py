@@ -1,8 +1,10 @@
 """Which records can be compared with their objects, and a comparison's result as JSON."""
 
 from calor.engine.drift.comparison import Comparison, difference, is_settled
+from calor.engine.drift.rules import drifted_rules
 from calor.model import IN_PROGRESS, Record
-from calor.template.values import Json
+from calor.plan.security_rules import rules_of
+from calor.template.values import Json, masked
 from calor.types.contract import Health, ResourceType
 
 _ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
@@ -26,7 +28,9 @@ def is_compared(record: Record, type: ResourceType | None) -> bool:
     return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or has_properties_compared(type))
 
 
-def finding_of(record: Record, found: Comparison) -> Json | None:
+def finding_of(record: Record, type: ResourceType, found: Comparison) -> Json | None:
+    if found.is_unseen:
+        return None
     properties = [
         difference(record, key, real) | {"repairable": key in found.drifted}
         for key, real in sorted((found.drifted | found.beyond_repair).items())
@@ -42,4 +46,13 @@ def finding_of(record: Record, found: Comparison) -> Json | None:
     else:
         return None
     about = {"type": record.type, "physical_id": record.shown_id, "external": record.origin.is_external}
-    return {**about, "state": state, "reason": reason or None, "properties": properties}
+    finding: Json = {**about, "state": state, "reason": reason or None, "properties": properties}
+    if found.rules and (rules := drifted_rules(record, type, found.rules, found.drifted)):
+        finding["security_rules"] = rules
+        recorded, actual = (sorted(each["text"] for each in rules["kept"] + rules[way]) for way in ("removed", "added"))
+        for row in properties:
+            if row["partial"] and row["name"] == found.rules.name:
+                row |= {"recorded": recorded, "actual": actual, "partial": False, "as_rules": True}
+    elif state == "gone" and (declared := rules_of(type, record.spec.properties)):
+        finding["security_rules"] = {"added": [], "removed": masked(declared), "kept": []}
+    return finding

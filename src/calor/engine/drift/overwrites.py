@@ -153,6 +153,13 @@ class OverwriteCheck:
         values = await self._new_values(found) if may_stay else []
         return [*map(LostChange, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
 
+    async def still_drifted(self, found: Comparison) -> Json:
+        """The drift that differs from the new template too, as far as that is known."""
+        if not is_known(self.desired.props):
+            return found.drifted
+        ahead = await compare(self.record.as_updated_to(self.desired.props), self.type, self.around)
+        return found.drifted if ahead.health is None else _in_both(found.drifted, ahead.drifted)
+
     def _without_foreign(self, name: str, real: Value) -> Value:
         """A property's real value, less the entries that others added and that an update in place keeps."""
         if self.repairs or name not in self.type.shared_properties:

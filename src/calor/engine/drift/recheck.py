@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from calor.cloud.client import Documents
 from calor.engine.drift.comparison import ComparisonContext, is_settled
+from calor.engine.drift.findings import has_properties_compared
 from calor.engine.drift.overwrites import OverwriteCheck, without_removals
 from calor.engine.run import Run
 from calor.model import IN_PROGRESS, Record, format_address
@@ -37,7 +38,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     around = ComparisonContext(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})
     overwriting = OverwriteCheck(record, desired, decision, desired.type, around, operation.options.converge)
     found = await overwriting.look()
-    if found.health is Health.GONE:
+    if found.health is Health.GONE or (found.is_unseen and not has_properties_compared(desired.type)):
         return {}
     if found.health is None:
         raise Failure(f"It could not be checked for changes made by hand: {found.reason}")

@@ -14,7 +14,7 @@ from calor.plan.changes import Plan
 from calor.plan.findings import QuotaNeed
 from calor.preflight.quota.measures import CloudMeasures
 from calor.preflight.quota.peak import Peak
-from calor.template.diagnostics import NOWHERE, Diagnostic
+from calor.template.diagnostics import NOWHERE, Diagnostic, Hint
 from calor.template.redaction import redact
 from calor.template.values import Unknown, reveal, secret_texts
 from calor.types.demand import Demand, Meter, UsageBounds, in_sequence
@@ -165,7 +165,8 @@ def _shortfall(
     at = change.desired.at if change and change.desired else NOWHERE
     if not verdict.must_fail:
         return Diagnostic(OVER_QUOTA, message, at, advice, "warning")
-    return Diagnostic(OVER_QUOTA, message, at, f"{advice}; `--ignore over-quota` goes ahead all the same")
+    hint = Hint(f"{advice}; `--ignore {OVER_QUOTA}` goes ahead all the same", advice, ("ignore", OVER_QUOTA))
+    return Diagnostic(OVER_QUOTA, message, at, hint)
 
 
 def _largest_consumers(shares: dict[Address, int]) -> str:

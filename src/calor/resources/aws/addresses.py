@@ -1,6 +1,6 @@
 """Elastic addresses, which are floating IPs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypedDict
 
@@ -123,6 +123,9 @@ class EIP(NeutronType):
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         found = await self.fetch(obj)
         return {"address": found["floating_ip_address"], "AllocationId": obj.id, "show": found} if found else {}
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        return [("Elastic IP", (await self.existing(obj))["floating_ip_address"])]
 
 
 class EIPAssociation(Association):

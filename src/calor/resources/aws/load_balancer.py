@@ -181,6 +181,10 @@ class LoadBalancer(NestingType):
             await enrol(obj, obj.logical_name, props, props.get("Instances", []))
         return None
 
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        instance = obj.resource(obj.logical_name, _INSTANCE)
+        return [("DNSName", address)] if instance and (address := instance.attributes.get("PublicIp")) else []
+
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
         if path[0] not in self.attributes:
             raise Invalid("unknown-attribute", path[0], hint=one_of(path[0], self.attributes))

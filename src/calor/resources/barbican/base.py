@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
+from calor.cloud.errors import CloudError
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
@@ -62,6 +63,16 @@ class BarbicanType(RestType):
                 yield Invalid("bad-value", f"Barbican takes at most {_LONGEST_TEXT} characters in {name}", name)
         if isinstance(bits := props.get("bit_length"), int) and not 1 <= bits <= _MOST_BITS:
             yield Invalid("bad-value", f"Barbican takes a bit_length from 1 to {_MOST_BITS}", "bit_length")
+
+    async def is_hidden_from_login(self, obj: Instance) -> bool:
+        """An ACL can keep an object from the rest of its project. Barbican then answers 403, and 404 if it is gone."""
+        try:
+            await self.fetch(obj)
+        except CloudError as error:
+            if error.status != 403:
+                raise
+            return True
+        return False
 
     def request(self, obj: Instance) -> Document:
         fields = without_empty(super().request(obj))

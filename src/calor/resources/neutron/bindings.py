@@ -27,6 +27,12 @@ def binding_claim(target: Value, property: str) -> Claim:
     return Claim(("floating ip of", target), property, "the binding of a floating IP")
 
 
+async def floating_addresses(cloud: Cloud, port_id: str | None) -> list[tuple[str, str]]:
+    """The floating IPs that lead to a port, for `read_addresses`."""
+    found = await FLOATING_IPS.list(cloud, {"port_id": port_id}) if port_id else []
+    return [("Floating IP", each["floating_ip_address"]) for each in found]
+
+
 def ipv4_addresses(port: Document) -> list[str]:
     return [entry["ip_address"] for entry in port["fixed_ips"] if ":" not in entry["ip_address"]]
 

@@ -83,10 +83,10 @@ class FloatingIP(NeutronType):
         "value_specs": Prop("map", base.VALUE_SPECS.description, default={}, sent_as=""),
     }
     attributes = {
-        "floating_ip_address": Attr("string", "The address."),
+        "floating_ip_address": Attr("string", "The address.", address="Floating IP"),
         "floating_network_id": Attr("string", "The id of its external network."),
         "port_id": Attr("string", "The id of the port it leads to.", live=True),
-        "fixed_ip_address": Attr("string", "The address it leads to.", live=True),
+        "fixed_ip_address": Attr("string", "The address it leads to.", live=True, address="Leads to"),
         "router_id": Attr("string", "The id of the router that translates it.", live=True),
         "tenant_id": base.TENANT_ID_ATTR,
         "show": SHOW,
@@ -145,7 +145,7 @@ class NovaFloatingIP(NeutronType):
     properties = {"pool": Prop("string", "The external network; the only one by default.", refers="neutron.network")}
     attributes = {
         "pool": Attr("string", "The id of its external network.", field="floating_network_id"),
-        "ip": Attr("string", "The address.", field="floating_ip_address"),
+        "ip": Attr("string", "The address.", field="floating_ip_address", address="Floating IP"),
         "show": SHOW,
     }
 

@@ -1,7 +1,7 @@
 """Ports."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
@@ -10,7 +10,7 @@ from calor.resources import halted_servers
 from calor.resources.neutron import listing, port_drift, users
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, match_existing, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
-from calor.resources.neutron.bindings import has_pending_rebinds, rebind, unbind_temporarily
+from calor.resources.neutron.bindings import floating_addresses, has_pending_rebinds, rebind, unbind_temporarily
 from calor.resources.neutron.port_drift import port_notes
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.resources.neutron.usage import CountsForOwner
@@ -285,3 +285,7 @@ class Port(NeutronType):
         if "subnets" in names:
             values["subnets"] = [await SUBNETS.get(obj.cloud, entry["subnet_id"]) for entry in found["fixed_ips"]]
         return {name: values.get(name) for name in names}
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        fixed = [("Fixed IP", each["ip_address"]) for each in (await self.existing(obj))["fixed_ips"]]
+        return [*await floating_addresses(obj.cloud, obj.id), *fixed]

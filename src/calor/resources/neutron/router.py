@@ -1,7 +1,7 @@
 """Routers and their gateways."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TypedDict
 
@@ -124,6 +124,10 @@ class Router(NeutronType):
         "tenant_id": base.TENANT_ID_ATTR,
         "show": SHOW,
     }
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        gateway = (await self.existing(obj)).get(_GATEWAY) or {}
+        return [("Gateway", each["ip_address"]) for each in gateway.get("external_fixed_ips") or ()]
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)

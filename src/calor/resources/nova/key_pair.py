@@ -27,6 +27,7 @@ _DOTS_IN_NAMES = "2.92"
 class _Notes(TypedDict, total=False):
     public_key: str | None
     private_key: str  # empty unless calor made the pair and was asked to save it
+    owner: str  # the id of the user who made or imported it, unless the template names a `user`
 
 
 _notes = data_as(_Notes)
@@ -62,6 +63,15 @@ def _url(obj: Instance, name: str) -> str:
     return KEY_PAIRS.url(name) + (f"?{urlencode(owner)}" if (owner := _owner(obj)) else "")
 
 
+async def _note_owner(obj: Instance) -> None:
+    if not _owner(obj):
+        _notes(obj)["owner"] = (await obj.cloud.session()).user_id
+
+
+async def _is_another_users(obj: Instance) -> bool:
+    return "owner" in _notes(obj) and _notes(obj)["owner"] != (await obj.cloud.session()).user_id
+
+
 async def _note_keys(existing: "Existing[KeyPair]") -> None:
     obj = existing.obj
     if not (public_key := (await existing.type.read(obj, ["public_key"]))["public_key"]):
@@ -69,6 +79,7 @@ async def _note_keys(existing: "Existing[KeyPair]") -> None:
     if (in_heat := existing.facts.get("public_key")) and in_heat.strip() != public_key.strip():
         raise Failure("This user's key pair of that name is not the one that Heat made")
     _notes(obj)["public_key"] = public_key
+    await _note_owner(obj)
     _notes(obj).setdefault("private_key", existing.facts.get("private_key") or "")
 
 
@@ -114,6 +125,9 @@ class KeyPair(ResourceType):
         if re.search("[.@]", props["name"]) and await obj.cloud.supports("compute", _DOTS_IN_NAMES):
             api = replace(api, version=_DOTS_IN_NAMES)
 
+        if not obj.id:
+            await _note_owner(obj)
+
         async def send() -> str:
             return str(
                 (await api.create(obj.cloud, mark | _owner(obj) | without_empty({"type": props.get("type")})))["name"]
@@ -140,9 +154,20 @@ class KeyPair(ResourceType):
         return found if found and (ours is None or found["public_key"].strip() == ours.strip()) else None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if await self._fetch(obj):
+        if obj.id and await _is_another_users(obj):  # One that this user has under the same name is not the stack's.
+            obj.note("The key pair stays in Nova, since only the user who made it can delete it")
+        elif await self._fetch(obj):
             await self._call(obj, "DELETE")
         return None
+
+    async def is_hidden_from_login(self, obj: Instance) -> bool:
+        session = await obj.cloud.session()
+        if user := obj.props.get("user"):
+            return user != session.user_id and not session.may_be_admin
+        if "owner" in _notes(obj):
+            return await _is_another_users(obj)
+        # An external key pair has no notes, and an earlier release noted no owner.
+        return obj.stack_owner not in ("", session.user_name)
 
     async def observe(self, obj: Instance) -> Health:
         return Health.READY if await self._fetch(obj) else Health.GONE

@@ -7,6 +7,7 @@ from ipaddress import ip_address
 from calor.cloud.errors import NotFound
 from calor.cloud.names import NameLookup
 from calor.cloud.reading import read_many
+from calor.resources.neutron.bindings import floating_addresses
 from calor.resources.neutron.usage import CountsForOwner
 from calor.resources.octavia import base, listing
 from calor.resources.octavia.base import BalancerPart, reference
@@ -95,6 +96,11 @@ class LoadBalancer(BalancerPart):
         except NotFound:
             return False
         return True
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        found = await self.existing(obj)
+        own = [("VIP", found["vip_address"])] if found.get("vip_address") else []
+        return [*await floating_addresses(obj.cloud, found.get("vip_port_id")), *own]
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         return [port] if (port := peer.attributes.get("vip_port_id")) else []

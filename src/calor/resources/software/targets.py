@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import SERVERS, Document
 from calor.resources import halted_servers
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Hint, Invalid
 from calor.template.values import Unknown, Value, reveal
 from calor.types.contract import Instance, Peer
 from calor.types.guests import stored_metadata
@@ -35,7 +35,8 @@ def server_problems(server: Peer | Unknown | None, given: Value) -> Iterable[Inv
         yield Invalid("cannot-deploy", message, "server", hint=hint)
     elif stored_metadata(server.data) == {"deployments": []}:
         message = f"`{server.name}` was made while nothing listened for guests, so its agent has no address to poll"
-        yield Invalid("cannot-deploy", message, "server", hint="replace it, with --listen or on a calor server")
+        how = Hint("replace it, with --listen or on a calor server", "replace it, on a calor server")
+        yield Invalid("cannot-deploy", message, "server", hint=how)
 
 
 def polled_url(server: Peer | None) -> str | None:

@@ -56,7 +56,8 @@ def wait_for(obj: Instance, what: str, senders: Senders, deadline: float | None,
     """Wait for a signal, or for `seconds`. The first wait of an action also adds an event."""
     ends = [each for each in (deadline, obj.deadline) if each is not None]
     why = f"{what} from {senders['with_times']}" + (f", until {moment(min(ends))}" if ends else "")
+    wait = Wait(why, seconds, for_signal=True, what=f"{what} from {senders['plain']}", until=deadline)
     if not _scratch(obj).get("told"):
         _scratch(obj)["told"] = True
-        obj.note_wait(why)
-    return Wait(why, seconds, for_signal=True, what=f"{what} from {senders['plain']}", until=deadline)
+        obj.note_wait(wait)
+    return wait

@@ -25,18 +25,19 @@ async def report(subject: Subject) -> Json:
             not_compared.append(address)
     around = ComparisonContext(cloud, state, installation)
     results = await asyncio.gather(*(compare(record, type, around) for record, type in compared.values()))
+    unseen = [address for address, found in zip(compared, results, strict=True) if found.is_unseen]
     return {
         "stack": state.root.name,
         "checked": sum(found.health is not None for found in results),
         "resources": [
             {"address": address, **finding}
-            for (address, (record, _)), found in zip(compared.items(), results, strict=True)
-            if (finding := finding_of(record, found))
+            for (address, (record, type)), found in zip(compared.items(), results, strict=True)
+            if (finding := finding_of(record, type, found))
         ],
-        "not_compared": not_compared,
+        "not_compared": sorted([*not_compared, *unseen], key=lambda address: address.split("/")),
         "existence_only": [
             address
             for address, (record, type) in compared.items()
-            if record.origin.is_external or not has_properties_compared(type)
+            if address not in unseen and (record.origin.is_external or not has_properties_compared(type))
         ],
     }

@@ -84,7 +84,7 @@ def _waiting(steps: Sequence[Step], waits: Sequence[StoredWait]) -> list[Step]:
     told = {step.address[:depth] for step in found for depth in range(len(step.address) + 1)}
     for step in _innermost([each for each in steps if each.status == IN_PROGRESS]):
         if step.address not in told:
-            found.append(step if step.hook else replace(step, reason=reasons.waiting(f"its {step.action} to finish")))
+            found.append(replace(step, reason=reasons.waiting(step.reason.waits_for or f"its {step.action} to finish")))
     return sorted(found, key=lambda step: step.began)
 
 

@@ -18,10 +18,11 @@ from calor.store.queries import stacks_and_record_headers
 from calor.store.unsettled import remarkable_records
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.values import Json
+from calor.types.catalog import Catalog
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
 
-_NOT_MADE: Json = {
+NOT_MADE: Json = {
     "status": "INIT_COMPLETE",
     "reason": "",
     "reason_kind": "transition",
@@ -37,6 +38,12 @@ async def report(subject: Subject) -> Json:
 
 def _is_group(found: ResourceType | None) -> bool:
     return isinstance(found, Group | ScalingGroup | SoftwareDeploymentGroup)
+
+
+def is_nested_type(catalog: Catalog, implementation: str, declared_type: str) -> bool:
+    if found := catalog.get(implementation):
+        return isinstance(found, NestingType)
+    return implementation == "template" or declared_type.endswith(TEMPLATE_SUFFIXES)
 
 
 def _of_stack(installation: Installation, root: Stack) -> Json:
@@ -58,14 +65,13 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
             kind = record.type if record else stack.declared[name]["type"]
             implementation = record.implementation if record else kind
             found = installation.catalog.get(implementation)
-            is_template = implementation == "template" or kind.endswith(TEMPLATE_SUFFIXES)
-            is_nested = isinstance(found, NestingType) if found else is_template
+            is_nested = is_nested_type(installation.catalog, implementation, kind)
             yield {
                 "address": prefix + name,
                 "name": name,
                 "parent": parent,
                 "type": kind,
-                **(_state_of(record) if record else _NOT_MADE),
+                **(state_of(record) if record else NOT_MADE),
                 "waiting": waits.get(prefix + name),
                 "nested": is_nested,
                 "group": _is_group(found),
@@ -78,7 +84,7 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
     return {"stack": heading, "nodes": list(within(root, ""))}
 
 
-def _state_of(record: Record) -> Json:
+def state_of(record: Record) -> Json:
     return {
         "status": record.state,
         "reason": record.reason,
@@ -99,7 +105,7 @@ def of_plan(plan: Plan) -> Json:
             "name": address[-1],
             "parent": format_address(address[:-1]),
             "type": change.type,
-            **_NOT_MADE,
+            **NOT_MADE,
             "nested": change.is_nested,
             "group": _is_group(change.desired.type if change.desired else None),
             "needs": [

@@ -21,6 +21,7 @@ from calor.plan.planner import plan_stack, root_scope
 from calor.plan.scope import Scope
 from calor.template.bundle import Program
 from calor.template.diagnostics import Diagnostic, Place, Problems, Source
+from calor.template.template import Template
 from calor.template.values import Json, Value, leaves, reveal, secret_texts
 from calor.types.nesting import NestingType
 
@@ -79,6 +80,16 @@ class Templates:
                 ).scope
         return Found(chain, len(chain) == len(address))
 
+    @property
+    def parsed(self) -> list[Template]:
+        """The nested templates that have been read so far."""
+        return list(filter(None, self._context.program.templates.values()))
+
+    def restricts(self, address: Address, action: str) -> bool:
+        """Whether an environment's `restricted_actions` forbids an action. Call `find` first."""
+        scope = self._scopes.get(address[:-1])
+        return bool(scope and action in scope.registry.marks(address[-1], "restricted_actions"))
+
     @cached_property
     def _plan(self) -> Plan:
         plan, _, planned = plan_stack(self._context.next_inputs(), Facts())
@@ -123,6 +134,11 @@ def _shown(place: Place) -> Json:
     return {key: found[key] for key in NO_PLACE} | (
         dict.fromkeys(("line", "column", "text")) if _is_reserialised(place.source) else {}
     )
+
+
+def file_and_line(definition: Place) -> Json | None:
+    shown = _shown(definition.as_key())
+    return {"file": shown["file"], "line": shown["line"]} if shown["file"] else None
 
 
 def _is_reserialised(source: Source) -> bool:

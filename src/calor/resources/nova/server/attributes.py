@@ -29,6 +29,19 @@ async def read(obj: Instance, names: Names[str]) -> Json:
     return values
 
 
+async def labelled_addresses(obj: Instance) -> list[tuple[str, str]]:
+    """Floating addresses first, since those are the ones to connect to from outside."""
+    floating, fixed = (dict[tuple[str, str], tuple[str, str]]() for _ in range(2))
+    for network, entries in (await _addressing(obj))["addresses"].items():
+        for entry in entries:  # Each is listed under its network's name, and again under the id.
+            key = entry["OS-EXT-IPS-MAC:mac_addr"], entry["addr"]
+            if entry["OS-EXT-IPS:type"] == "floating":
+                floating.setdefault(key, (f"{network} (floating)", entry["addr"]))
+            else:
+                fixed.setdefault(key, (network, entry["addr"]))
+    return [*floating.values(), *fixed.values()]
+
+
 async def _console_url(obj: Instance, kind: str) -> str:
     body = {"remote_console": {"protocol": CONSOLES[kind], "type": kind}}
     try:

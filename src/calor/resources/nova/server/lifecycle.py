@@ -1,6 +1,6 @@
 """The OS::Nova::Server type: creating, updating and deleting a server."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -238,3 +238,6 @@ class Server(ResourceType):
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         return await server_attributes.read(obj, names)
+
+    async def read_addresses(self, obj: Instance) -> Sequence[tuple[str, str]]:
+        return await server_attributes.labelled_addresses(obj)

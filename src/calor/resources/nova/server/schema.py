@@ -152,7 +152,12 @@ ATTRIBUTES = {
     "accessIPv4": Attr("string", "The IPv4 address that someone noted for it in Nova.", status="DEPRECATED"),
     "accessIPv6": Attr("string", "The IPv6 address that someone noted for it in Nova.", status="DEPRECATED"),
     "console_urls": Attr(
-        "map", "The address of each type of console.", live=True, secret=True, shape=dict.fromkeys(CONSOLES)
+        "map",
+        "The address of each type of console.",
+        live=True,
+        secret=True,
+        issues=True,
+        shape=dict.fromkeys(CONSOLES),
     ),
     "tags": Attr("list", "Its tags."),
     "os_collect_config": Attr(
