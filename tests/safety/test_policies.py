@@ -118,5 +118,5 @@ def test_an_approval_does_not_cover_a_volume_that_was_finished_while_the_prompt_
 
     outcome = door.down()
 
-    assert door.plan["harm"] == "harmless"
+    assert [each["harm"] for each in door.plan["changes"]] == ["harmless"]
     assert outcome.state == "REFUSED" and "more than the plan showed: delete data" in outcome.why

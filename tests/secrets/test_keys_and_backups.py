@@ -12,7 +12,7 @@ from calor.store import upkeep
 from calor.store.sealing import Sealer, read_keys, write_keys
 from calor.store.tables import METADATA
 from tests.cli.conftest import calor
-from tests.internals import Batch, Store, StoreError
+from tests.internals import Batch, Store, StoreError, tables
 from tests.server.conftest import start
 from tests.world import hot, resource
 
@@ -24,9 +24,9 @@ RANDOMS = {"it": resource("OS::Heat::ResourceGroup", count=120, resource_def={"t
 
 
 def bodies(folder):
-    tables = [table.name for table in METADATA.sorted_tables if "body" in table.c]
+    names = [table.name for table in METADATA.sorted_tables if "body" in table.c]
     with closing(sqlite3.connect(folder / "state.db")) as database:
-        return {(name, id): body for name in tables for id, body in database.execute(f"SELECT id, body FROM {name}")}
+        return {(name, id): body for name in names for id, body in database.execute(f"SELECT id, body FROM {name}")}
 
 
 def contents(folder):
@@ -79,7 +79,7 @@ def test_a_write_made_ready_before_a_rotation_lands_under_the_new_key(world):
         upkeep.rotate_key(other, world.folder / "state.key")
     store.write(stack.id, owned.epoch, batch)
 
-    assert contents(world.folder) == before
+    assert contents(world.folder) == before | {("keys", tables.commit_mark_id(stack.id)): {}}
 
 
 def test_reseal_moves_to_a_key_that_the_operator_put_first(world, calor):

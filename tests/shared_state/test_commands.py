@@ -53,6 +53,13 @@ def test_each_runner_goes_on_from_where_the_last_one_ended(team):
     assert not list(team.shell.folder.glob("home*"))
 
 
+def test_the_list_has_the_failure_behind_a_rollback(team):
+    team.shell.write("t.yaml", hot({"it": resource("OS::Heat::TestResource", fail=True)}))
+    team("up s -t t.yaml --enable-rollback", expect=1)
+
+    assert "s: CREATE failed at it: " in team("list").out
+
+
 def test_the_sandbox_keeps_a_shared_state_in_its_own_object_store(calor, monkeypatch):
     monkeypatch.setenv("CALOR_STATE_KEY", PASSPHRASE)
     calor.write("t.yaml", network())
