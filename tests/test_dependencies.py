@@ -33,11 +33,9 @@ def test_the_declared_packages_are_the_imported_ones():
     extras = [each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra]
     declared = set(map(normalized, project["dependencies"] + extras))
     modules = set(imported_modules())
-    tops = {module.partition(".")[0] for module in modules} - {*sys.stdlib_module_names, "calor", "xstatic"}
-    # Each of XStatic's packages adds one module to a shared namespace.
-    xstatic = {f"xstatic-{module.split('.')[2]}" for module in modules if module.startswith("xstatic.pkg.")}
+    tops = {module.partition(".")[0] for module in modules} - {*sys.stdlib_module_names, "calor"}
 
-    assert declared == {normalized(providers.get(top, [top])[0]) for top in tops} | xstatic | LOADED_BY_OTHERS
+    assert declared == {normalized(providers.get(top, [top])[0]) for top in tops} | LOADED_BY_OTHERS
 
 
 @pytest.mark.slow

@@ -1,39 +1,33 @@
-"""The files that the console's pages are made of."""
+"""The files that the console's pages are made of. Installing calor builds them from the folder `console`."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import logging
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
-from xstatic.pkg import d3, dagre
 
+log = logging.getLogger("calor.console")
 _STATIC = Path(__file__).with_name("static")
-_FILES = {
-    "/": _STATIC / "index.html",
-    "/libraries/d3.js": Path(d3.BASE_DIR, "d3.js"),
-    "/libraries/dagre.js": Path(dagre.BASE_DIR, "dagre.min.js"),
-}
+_NOT_BUILT = (
+    "This calor was installed without its console, since the build could not fetch the console's libraries. "
+    "Install it from a wheel, or again with access to an npm registry."
+)
 
 
 def routes(prefix: str) -> list[BaseRoute]:
-    return [
-        Route(prefix, _to_folder),
-        *(Route(prefix + path, _file(file)) for path, file in _FILES.items()),
-        Mount(f"{prefix}/static", StaticFiles(directory=_STATIC)),
-    ]
+    files = StaticFiles(directory=_STATIC, check_dir=False)
+    if not (is_built := _STATIC.is_dir()):
+        log.warning(_NOT_BUILT)
 
+    async def page(request: Request) -> Response:
+        return await files.get_response("index.html", request.scope) if is_built else PlainTextResponse(_NOT_BUILT, 503)
 
-def _file(path: Path) -> Callable[[Request], Awaitable[Response]]:
-    files = StaticFiles(directory=path.parent)
-
-    async def serve(request: Request) -> Response:
-        return await files.get_response(path.name, request.scope)
-
-    return serve
+    mounted = [Mount(f"{prefix}/static", files)] if is_built else []
+    return [Route(prefix, _to_folder), Route(f"{prefix}/", page), *mounted]
 
 
 async def _to_folder(request: Request) -> Response:

@@ -7,6 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from calor.sandbox import Sandbox
+from tests.console.stacks import made, renamed_by_hand, upload
 from tests.server.serving import template
 from tests.world import attr, ref, resource
 
@@ -15,44 +16,13 @@ SIZE = {"size": {"type": "number", "default": 1}}
 PROTECTED, MOVED = {"metadata": {"calor:protect": True}}, {"metadata": {"calor:moved_from": "old"}}
 
 
-def made(user, name, resources, **sections):
-    path = user.create(name, {}, template=template(resources, **sections))
-    assert user.outcome(path) == "CREATE_COMPLETE"
-    return path
-
-
-def renamed_by_hand(user, name):
-    """Makes a stack whose network has drifted, and gives the network's URL."""
-    path = made(user, name, {"net": resource("OS::Neutron::Net", name="declared")})
-    id = user.call("GET", f"{path}/resources/net").json()["resource"]["physical_resource_id"]
-    network = f"{user.url}/sandbox/network/v2.0/networks/{id}"
-    user.http.put(network, json={"network": {"name": "by-hand"}})
-    return network
-
-
-def as_bytes(content):
-    return content if isinstance(content, bytes) else content.encode()
-
-
-def upload(console, name, files):
-    console.follow("New stack")
-    console.page.get_by_role("textbox", name="Name").first.fill(name)
-    chosen = [{"name": path, "mimeType": "text/plain", "buffer": as_bytes(text)} for path, text in files.items()]
-    console.page.get_by_label("Choose files").set_input_files(chosen)
-    console.shows("Main template")
-
-
-def change(console, address):
-    return console.page.get_by_role("article").filter(has=console.page.get_by_role("heading", name=address, exact=True))
-
-
 def test_a_folder_with_a_nested_template_and_an_environment_is_planned_applied_and_deleted(console, user):
     page = console.page
     console.follow("New stack")
-    page.get_by_role("textbox", name="Name").fill("shop")
+    console.field("Stack name").fill("shop")
     page.get_by_label("Choose a folder").set_input_files(SHOP)
-    expect(page.get_by_label("shop/shop.yaml")).to_be_checked()
-    page.get_by_label("shop/large.env.yaml").check()
+    expect(console.field("Text of shop/shop.yaml")).to_contain_text("heat_template_version")
+    console.press("Add the environment shop/large.env.yaml")
     console.press("Review the plan")
 
     console.shows("26 to create", "web/*/server", "× 6", "Quota")
@@ -64,8 +34,8 @@ def test_a_folder_with_a_nested_template_and_an_environment_is_planned_applied_a
     console.shows("http://")
 
     console.follow("Delete")
-    expect(change(console, "data")).to_contain_text("destroys data")
-    expect(change(console, "data")).to_contain_text("Loses")
+    expect(console.card("data")).to_contain_text("destroys data")
+    expect(console.card("data")).to_contain_text("Loses")
     console.press("Delete the stack")
     expect(page.get_by_label("I accept that data will be destroyed")).to_be_focused()
     page.keyboard.press("Space")
@@ -85,7 +55,7 @@ def test_a_stack_is_watched_as_it_goes_up(console, user):
 
     console.reaches("Create in progress")
     expect(console.node("handle")).to_have_accessible_name("handle, OS::Heat::WaitConditionHandle, Create complete")
-    expect(console.node("ready")).to_have_accessible_name("ready, OS::Heat::WaitCondition, Create in progress")
+    expect(console.node("ready")).to_have_accessible_name("ready, OS::Heat::WaitCondition, Create waiting")
     console.shows("1 complete", "1 in progress", "1 not active")
     user.call("POST", f"{path}/resources/handle/signal", {"status": "SUCCESS"})
     console.reaches("Create complete")
@@ -107,11 +77,11 @@ def test_a_changed_parameter_is_reviewed_applied_and_rolled_back(console, user):
     console.visit("stacks", "tuned")
 
     console.follow("Change")
-    console.page.get_by_label("Value of label").fill("after")
-    console.page.get_by_label("Value of size").fill("8")
+    console.field("label").fill("after")
+    console.field("size").fill("8")
     console.press("Review the plan")
-    expect(change(console, "net").locator("del, ins")).to_have_text(["before", "after"])
-    expect(change(console, "text")).to_contain_text("forces replacement")
+    expect(console.card("net").locator("del, ins")).to_have_text(["before", "after"])
+    expect(console.card("text")).to_contain_text("forces replacement")
     for box in console.page.get_by_label("I accept").all():
         box.check()
     console.press("Apply")
@@ -121,7 +91,7 @@ def test_a_changed_parameter_is_reviewed_applied_and_rolled_back(console, user):
     console.follow("History")
     expect(console.page.get_by_role("article").first).to_contain_text("Revision 2")
     console.follow("Roll back to revision 1")
-    expect(change(console, "net").locator("del, ins")).to_have_text(["after", "before"])
+    expect(console.card("net").locator("del, ins")).to_have_text(["after", "before"])
     for box in console.page.get_by_label("I accept").all():
         box.check()
     console.press("Apply")
@@ -129,43 +99,12 @@ def test_a_changed_parameter_is_reviewed_applied_and_rolled_back(console, user):
     assert user.call("GET", path).json()["stack"]["parameters"]["label"] == "before"
 
 
-def test_a_plan_is_refused_once_someone_else_has_changed_the_stack(console, user):
-    path = made(user, "contested", {"value": resource("OS::Heat::Value", value={"get_param": "size"})}, parameters=SIZE)
-    console.visit("stacks", "contested", "change")
-    console.page.get_by_label("Value of size").fill("2")
-    console.press("Review the plan")
-    console.shows("to update")
-
-    user.call("PATCH", path, {"parameters": {"size": 3}})
-    user.outcome(path)
-    console.press("Apply")
-
-    expect(console.page.get_by_role("alert")).to_contain_text("changed by someone else")
-    assert user.call("GET", path).json()["stack"]["parameters"]["size"] == "3"
-
-
-def test_a_plan_with_errors_shows_their_lines_and_asks_for_the_missing_parameter(console):
-    text = "heat_template_version: 2021-04-16\nparameters:\n  colour: {type: string}\n"
-    upload(console, "lacking", {"main.yaml": text})
-    console.press("Review the plan")
-
-    console.shows("The Parameter (colour) was not provided.", "main.yaml:3:", "colour: {type: string}")
-    expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
-    console.press("Back")
-    console.page.get_by_label("Value of colour").fill("red")
-    console.press("Review the plan")
-    console.press("Apply")
-    console.reaches("Create complete")
-
-
 def test_only_the_files_that_a_template_asks_for_leave_the_browser(console, user):
     main = template({"inner": resource("inner.yaml")})
     inner = template({"script": resource("OS::Heat::Value", value={"get_file": "run.sh"})}, description="See id_rsa")
     files = {"inner.yaml": json.dumps(inner), "main.yaml": json.dumps(main), "run.sh": "cat id_rsa", "id_rsa": "key"}
     upload(console, "frugal", files)
-    console.press("Review the plan")
-    console.press("Apply")
-    console.reaches("Create complete")
+    console.apply("Create complete")
 
     assert sorted(user.call("GET", "/stacks/frugal/files").json()) == ["inner.yaml", "run.sh"]
 
@@ -182,7 +121,7 @@ def test_drift_is_shown_and_repaired_through_a_plan(console, user):
     network = renamed_by_hand(user, "drifter")
 
     console.visit("stacks", "drifter", "drift")
-    expect(change(console, "net").locator("del, ins")).to_have_text(["declared", "by-hand"])
+    expect(console.card("net").locator("del, ins")).to_have_text(["declared", "by-hand"])
     console.follow("Plan a repair")
     console.press("Apply")
     console.reaches("Update complete")
@@ -203,21 +142,25 @@ def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(open_cons
     def plan(resources):
         console.visit("stacks", "guarded")
         console.follow("Change")
-        text = json.dumps(template(resources)).encode()
-        console.page.get_by_label("Choose files").set_input_files({"name": "a.yaml", "mimeType": "", "buffer": text})
-        console.shows("Main template")
+        text = json.dumps(template(resources))
+        console.choose({"a.yaml": text})
         console.press("Review the plan")
 
     plan({"new": moved})
     expect(console.page.get_by_role("alert")).to_contain_text("protected")
     expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
+    console.lacks("--unprotect")
+    console.press("Plan it without protecting kept")
+    console.shows("1 to delete", "Protection lifted")
 
     huge = resource("OS::Cinder::Volume", size=100_000)
     plan({"new": moved, "kept": resource("OS::Neutron::Net") | PROTECTED, "huge": huge})
     expect(console.page.get_by_role("row", name="old new OS::Neutron::Net")).to_be_visible()
     expect(console.page.get_by_role("row").filter(has_text="does not fit").first).to_contain_text("100,000")
     expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
+    console.lacks("--ignore")
     console.press("Plan it despite the quota")
+    console.shows("1 to create")
     console.press("Apply")
     console.reaches("Update failed")
 

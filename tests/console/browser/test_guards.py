@@ -59,19 +59,20 @@ def test_markup_in_a_stack_stays_text_on_every_page(open_console, user, bypass_c
             is_only_text(place)
 
     is_only_text("td")
-    look_at(*((tab, "td") for tab in ("details", "events", "timeline", "outputs", "drift", "repair", "rollback/1")))
-    look_at(("history", "article"), ("delete", "article"), ("graph", ".node"))
+    look_at(*((tab, "td") for tab in ("details", "events", "timeline", "outputs")))
+    look_at(*((tab, "dd") for tab in ("drift", "repair", "rollback/1")))
+    look_at(("history", ".diff"), ("template", ".cm-line"), ("delete", "article"), ("graph", ".node"))
     page.get_by_label("Find a resource").fill(MARKUP)
     is_only_text("aside")
 
     console.follow("Change")
-    page.get_by_label("Value of").fill(f"{MARKUP}3")
+    page.locator(".parameter textarea").fill(f"{MARKUP}3")
     console.press("Review the plan")
     is_only_text("ins")
-    console.press("Back")
-    wrong = json.dumps(template({"a": resource(MARKUP)})).encode()
-    page.get_by_label("Choose files").set_input_files({"name": MARKUP, "mimeType": "", "buffer": wrong})
-    is_only_text("fieldset")
+    console.follow("Back")
+    console.press(f"Undo, for {MARKUP}")
+    console.choose({MARKUP: json.dumps(template({"a": resource(MARKUP)}))})
+    is_only_text("li")
     console.press("Review the plan")
     is_only_text("[role=alert]")
 
@@ -87,7 +88,7 @@ def test_markup_in_a_stack_stays_text_on_every_page(open_console, user, bypass_c
 
 
 def test_the_pages_scripts_cannot_read_the_session(console):
-    assert [cookie["path"] for cookie in console.context.cookies()] == ["/console"]
+    assert [cookie["path"] for cookie in console.context.cookies()] == ["/console", "/console"]
     assert console.page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
 
 
@@ -118,18 +119,16 @@ def test_another_sites_page_can_neither_log_the_user_in_or_out_nor_act_as_them(c
 
 
 def test_after_a_session_ends_a_login_returns_to_the_same_page(console, user):
-    user.outcome(user.create("returned-to", {}))
+    user.outcome(path := user.create("returned-to", {}))
     console.visit("stacks", "returned-to", "history")
     console.shows("Revision 1")
 
     console.context.clear_cookies()
+    user.call("PATCH", path, {"tags": "touched"})
     console.shows("Your session has ended")
-    console.page.get_by_label("User name").fill("demo")
-    console.page.get_by_label("Password").fill("wrong")
-    console.press("Log in")
+    console.type_login(password="wrong")
     console.shows("The user name, password or domain is wrong.")
-    console.page.get_by_label("Password").fill(ACCOUNTS["demo"].password)
-    console.press("Log in")
+    console.type_login()
 
     console.shows("Revision 1")
 
@@ -151,7 +150,7 @@ class _Prefixing(BaseHTTPRequestHandler):
             self.end_headers()
             return self.wfile.write(reply.read())
 
-    do_GET = do_POST = do_DELETE = relay
+    do_GET = do_POST = do_PUT = do_DELETE = relay
 
     def log_message(self, *message):
         pass
@@ -171,7 +170,7 @@ def test_the_console_works_behind_a_proxy_that_adds_a_prefix(open_console, start
         console.page.goto(f"{url}/console")
         console.follow("far")
         expect(console.node("nothing")).to_be_visible()
-        assert [cookie["path"] for cookie in console.context.cookies()] == ["/orchestration/console"]
+        assert {cookie["path"] for cookie in console.context.cookies()} == {"/orchestration/console"}
         console.press("Log out")
         console.shows("User name")
         assert console.context.cookies() == []

@@ -1,6 +1,5 @@
 """Finding things out about a stack."""
 
-import json
 import re
 
 import pytest
@@ -34,7 +33,7 @@ def test_a_failure_leads_through_the_nesting_to_its_line_and_the_clouds_message(
         expect(cause).to_contain_text(text)
     console.follow("outer/subnet")
     expect(console.node("outer/subnet")).to_have_attribute("aria-selected", "true")
-    expect(console.page.get_by_role("complementary")).to_contain_text("Create failed")
+    expect(console.panel).to_contain_text("Create failed")
 
 
 def test_a_secret_reaches_the_browser_only_when_it_is_asked_for(console, user):
@@ -47,7 +46,8 @@ def test_a_secret_reaches_the_browser_only_when_it_is_asked_for(console, user):
     replies = []
     console.page.on("requestfinished", lambda request: replies.append(request.response().text()))
 
-    for tab, text in (("details", "given"), ("history", "Revision 1"), ("change", "Parameters"), ("outputs", "Reveal")):
+    pages = {"details": "given", "history": "Revision 1", "template": "hidden", "change": "From the default"}
+    for tab, text in (pages | {"graph/made": "Reveal secrets", "outputs": "Reveal"}).items():
         console.visit("stacks", "secretive", tab)
         console.shows(text)
     assert replies
@@ -112,7 +112,15 @@ def test_a_reader_is_offered_no_changes(open_console, user):
     console.follow("watched")
 
     expect(console.node("nothing")).to_be_visible()
-    expect(console.page.get_by_role("link", name=re.compile("Change|Delete"))).to_have_count(0)
+    console.node("nothing").click()
+    expect(console.panel).to_contain_text("Events")
+    expect(console.page.get_by_role("link", name=re.compile("Change|Delete|Replace"))).to_have_count(0)
+    expect(console.page.get_by_role("button", name=re.compile("Mark|Suspend"))).to_have_count(0)
+    for steps in ("new", "new/plan", *(f"stacks/watched/{each}" for each in ("change", "delete", "replace/nothing"))):
+        console.visit(steps)
+        console.shows("You cannot change stacks here")
+        console.visit()
+        console.shows("watched")
 
 
 def test_a_wrong_address_says_so(console):
@@ -135,66 +143,3 @@ def test_the_colours_follow_the_system_until_the_user_chooses(open_console):
     console.page.reload()
 
     expect(body).to_have_css("background-color", "rgb(247, 246, 244)")
-
-
-def test_everything_from_login_to_deletion_works_by_keyboard(open_console, user):
-    member = template({"value": resource("OS::Heat::Value", value={"get_param": "word"})}, parameters={"word": WORD})
-    group = resource(
-        "OS::Heat::ResourceGroup", count=2, resource_def=resource("member.yaml", word={"get_param": "word"})
-    )
-    body = template({"group": group, "lone": resource("OS::Heat::None")}, parameters={"word": WORD})
-    user.outcome(user.create("typed", {}, template=body, files={"member.yaml": json.dumps(member)}))
-    console = open_console()
-    page, keyboard = console.page, console.page.keyboard
-
-    def tab_to(role, name):
-        control = page.get_by_role(role, name=name, exact=True)
-        expect(control).to_be_visible()
-        for _ in range(60):
-            if control.evaluate("control => control === document.activeElement"):
-                return
-            keyboard.press("Tab")
-        raise AssertionError(f"Tab does not reach {name}")
-
-    def use(role, name):
-        tab_to(role, name)
-        keyboard.press("Enter")
-
-    def selects(keys, address):
-        for key in keys.split():
-            keyboard.press(key)
-        expect(page.get_by_role("complementary").get_by_role("heading")).to_have_text(address)
-        expect(page.get_by_role("tree")).to_have_attribute(
-            "aria-activedescendant", console.node(address).get_attribute("id")
-        )
-
-    page.goto(console.url)
-    expect(page.get_by_label("User name")).to_be_focused()
-    keyboard.type("demo")
-    keyboard.press("Tab")
-    keyboard.type("sandbox-password\n")
-    use("link", "typed")
-
-    tab_to("tree", "Resources")
-    selects("ArrowDown ArrowRight ArrowRight", "group/0/value")
-    selects("ArrowLeft ArrowLeft ArrowLeft ArrowLeft", "group")
-    expect(page.get_by_role("treeitem")).to_have_count(2)
-    selects("ArrowDown", "lone")
-    keyboard.press("/")
-    keyboard.type("1/val")
-    selects("ArrowDown", "group/1/value")
-
-    for tab in ("Details", "Events", "Timeline", "Outputs", "History", "Drift", "Why"):
-        use("link", tab)
-        expect(page.locator("[aria-current=page]:focus")).to_have_text(tab)
-    use("link", "Change")
-    tab_to("textbox", "Value of word")
-    keyboard.type("s")
-    use("button", "Review the plan")
-    use("button", "Apply")
-    console.reaches("Update complete")
-    use("link", "Delete")
-    use("button", "Delete the stack")
-    console.shows("typed has been deleted")
-    use("button", "Log out")
-    expect(page.get_by_label("User name")).to_be_focused()

@@ -40,7 +40,7 @@ def test_the_tutorials_steps_in_the_console_work(reader, browser):
     console.follow("blog")
     expect(console.node("posts")).to_be_visible()
     console.follow("Change")
-    console.page.get_by_label("Value of flavor").fill("m1.small")
+    console.field("flavor").fill("m1.small")
     console.press("Review the plan")
     console.shows("1 to update", "resize")
     console.press("Apply")

@@ -1,0 +1,204 @@
+"""Forms are built from the template, and lose nothing that was typed."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.console.stacks import made, updated, upload
+from tests.server.serving import template
+from tests.world import resource
+
+SHOP = """\
+heat_template_version: 2021-04-16
+description: A small shop.
+parameter_groups:
+  - {label: Machines, description: Where it runs, parameters: [size, image]}
+parameters:
+  size: {type: string, label: Server size, description: Larger costs more., default: m1.tiny}
+  image: {type: string, constraints: [{custom_constraint: glance.image}]}
+  count: {type: number, default: 3, constraints: [{range: {min: 1, max: 9}}]}
+  tier: {type: string, default: silver, constraints: [{allowed_values: [silver, gold]}]}
+  backups: {type: boolean, default: false}
+  password: {type: string, hidden: true}
+resources:
+  server:
+    type: OS::Nova::Server
+    properties: {flavor: {get_param: size}, image: {get_param: image}, networks: [{network: private}]}
+outputs:
+  all: {value: [{get_param: count}, {get_param: tier}, {get_param: backups}, {get_param: password}]}
+"""
+COUNT = {"count": {"type": "number", "default": 3}}
+ECHO = {"echo": resource("OS::Heat::Value", value={"get_param": "count"})}
+
+
+def output(user, name):
+    return user.call("GET", f"/stacks/{name}").json()["stack"]["outputs"][0]["output_value"]
+
+
+def test_a_new_stacks_form_has_the_templates_labels_groups_choices_and_switches(console, user):
+    upload(console, "formed", {"shop.yaml": SHOP})
+    machines = console.page.get_by_role("group", name="Machines")
+    expect(machines).to_contain_text("Where it runs")
+    expect(console.field("Server size")).to_have_accessible_description(re.compile("Larger costs more.*default"))
+    expect(console.field("password")).to_have_class("secret")
+
+    console.field("count").fill("10")
+    expect(console.field("count")).to_have_attribute("aria-invalid", "true")
+    console.field("count").fill("4")
+    console.press("Review the plan")
+    expect(console.field("image")).to_be_focused()
+    console.field("Choices for image").select_option("cirros")
+    console.field("Choices for Server size").select_option("m1.small")
+    expect(console.field("Server size")).to_have_value("m1.small")
+    console.field("tier").select_option("gold")
+    console.page.get_by_role("switch", name="backups").check()
+    console.field("password").fill("two\nlines")
+    expect(console.field("password")).to_have_css("-webkit-text-security", "disc")
+    console.press("Review the plan")
+    expect(console.card("server")).to_contain_text("m1.small")
+    console.press("Apply")
+    console.reaches("Create complete")
+
+    assert output(user, "formed") == [4, "gold", True, "two\nlines"]
+
+
+def test_a_template_is_pasted_and_its_errors_are_at_their_lines(console, user):
+    console.follow("New stack")
+    console.field("Stack name").fill("pasted")
+    console.press("Write or paste a template")
+    editor = console.field("Text of template.yaml")
+
+    editor.fill("heat_template_version: 2021-04-16\nresources:\n  net:\n    type: OS::Neutron::Nett")
+
+    console.shows("OS::Neutron::Net?")
+    expect(console.page.locator(".cm-line:has(.cm-lintRange-error)")).to_have_text("    type: OS::Neutron::Nett")
+    console.page.get_by_role("link", name="template.yaml:4").click()
+    expect(editor).to_be_focused()
+    console.page.keyboard.press("End")
+    console.page.keyboard.press("Backspace")
+    console.apply("Create complete")
+    console.follow("Template")
+    expect(console.field("Text of template.yaml")).to_contain_text("OS::Neutron::Net")
+
+
+def test_an_environments_secret_is_masked_and_survives_an_edit_around_it(console, user):
+    environment = "parameters:\n  image: cirros\n  password: hunter2-hunter2\n  count: 5\n"
+    upload(console, "veiled", {"shop.yaml": SHOP, "live.yaml": environment})
+    console.apply("Create complete")
+    console.follow("Change")
+    editor = console.open_document("live.yaml")
+    expect(editor).to_contain_text("******")
+    expect(editor).not_to_contain_text("hunter2")
+
+    editor.press("Control+End")
+    console.page.keyboard.type("  tier: gold")
+    console.apply("Update complete")
+
+    assert output(user, "veiled") == [5, "gold", False, "hunter2-hunter2"]
+
+
+def test_what_was_typed_survives_back_a_reload_and_a_new_login_but_no_secret_is_stored(console, user):
+    page = console.page
+    upload(console, "kept", {"shop.yaml": SHOP, "live.yaml": "parameters: {image: cirros, password: in-the-file}"})
+    console.field("count").fill("7")
+    console.field("password").fill("typed-secret")
+    console.field("Tags").fill("a, b")
+
+    def is_whole(password):
+        typed = {"Stack name": "kept", "count": "7", "image": "cirros", "Tags": "a, b", "password": password}
+        for label, text in typed.items():
+            expect(console.field(label)).to_have_value(text)
+
+    console.press("Review the plan")
+    console.shows("1 to create")
+    page.go_back()
+    is_whole("typed-secret")
+
+    console.context.clear_cookies()
+    console.field("count").fill("07")
+    console.type_login()
+    console.field("count").fill("7")
+    is_whole("typed-secret")
+
+    stored = page.evaluate("JSON.stringify([sessionStorage, localStorage, history.state, location.href])")
+    assert "calorDraft" in stored
+    assert not [word for word in ("typed-secret", "in-the-file") if word in stored or word.encode().hex() in stored]
+    page.reload()
+    is_whole("")
+    console.press("Review the plan")
+    console.shows("Type password again")
+    console.field("password").fill("typed-again")
+    console.apply("Create complete")
+    assert output(user, "kept") == [7, "silver", False, "typed-again"]
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_logging_out_drops_what_was_typed(console):
+    console.follow("New stack")
+    console.field("Stack name").fill("private-plans")
+
+    console.press("Log out")
+    console.shows("User name")
+
+    assert console.page.evaluate("sessionStorage.length") == 0
+    console.type_login()
+    console.follow("New stack")
+    expect(console.field("Stack name")).to_have_value("")
+
+
+def test_a_typed_value_survives_another_template(console, user):
+    made(user, "retemplated", ECHO, parameters=COUNT)
+    console.visit("stacks", "retemplated", "change")
+    console.field("count").fill("5")
+
+    console.choose({"other.yaml": json.dumps(template({}))})
+    console.shows("You typed a value for count, which this template does not have")
+    console.choose({"other.yaml": json.dumps(template({}, parameters=COUNT))})
+
+    expect(console.field("count")).to_have_value("5")
+
+
+def test_an_open_form_follows_other_peoples_values_and_keeps_its_own(console, user):
+    path = made(user, "recounted", ECHO, parameters=COUNT | {"word": {"type": "string", "default": "a"}})
+    console.visit("stacks", "recounted", "change")
+    console.field("count").fill("")
+    console.page.keyboard.type("3")
+
+    updated(user, path, parameters={"count": 9, "word": "theirs"})
+
+    expect(console.field("word")).to_have_value("theirs")
+    expect(console.field("count")).to_be_focused()
+    console.press("Review the plan")
+    expect(console.card("echo").locator("del, ins")).to_have_text(["9", "3"])
+
+
+def test_an_edit_does_not_silently_undo_someone_elses_edit_of_the_same_file(console, user):
+    path = user.create(
+        "overwritten", {"run": resource("OS::Heat::Value", value={"get_file": "run.sh"})}, files={"run.sh": "one\n"}
+    )
+    user.outcome(path)
+    console.visit("stacks", "overwritten", "change")
+    console.open_document("run.sh").fill("mine\n")
+
+    updated(user, path, files={"run.sh": "theirs\n"})
+
+    expect(console.page.get_by_role("alert").locator("del, ins")).to_have_text(["one", "theirs"])
+    console.press("Review the plan")
+    console.shows("Choose whose text to keep")
+    console.press("Keep my text")
+    console.apply("Update complete")
+    assert user.call("GET", f"{path}/files").json() == {"run.sh": "mine\n"}
+
+
+def test_a_missing_file_is_asked_for_and_a_chosen_one_can_be_removed(console):
+    main = template({"run": resource("OS::Heat::Value", value={"get_file": "scripts/run.sh"})})
+    upload(console, "incomplete", {"main.yaml": json.dumps(main)})
+    console.shows("scripts/run.sh is mentioned, and is missing")
+
+    console.choose({"run.sh": "true"})
+    expect(console.open_document("scripts/run.sh")).to_have_text("true")
+    console.lacks("is missing")
+    console.press("Remove")
+
+    console.shows("scripts/run.sh is mentioned, and is missing")
