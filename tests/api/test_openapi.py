@@ -41,6 +41,8 @@ def mismatches(document, route, reply):
 
 
 def body_for(api, route, names, sample):
+    if route.prefix == NATIVE_PREFIX and route.path.endswith("/actions"):
+        return {"action": "mark-healthy", "address": names["resource_name"]}
     if route.prefix == NATIVE_PREFIX:
         approval = native(api, "/plans", WISH).json()["approval"]
         return {**WISH, **WISH["request"], "approval": approval}

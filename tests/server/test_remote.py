@@ -112,6 +112,7 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
     bound = {"changes": {}, "removals": [], "refactorings": [], "policies": {}, "unfinished": []}
     approval = {"after": None, "bound": bound, "seen": [], "users": []}
     body = {"name": name, "request": None, "approval": approval, "template": {"name": "t", "content": template({})}}
+    body |= {"action": "check", "after": id}
 
     def ask(user, project_id, **options):
         path = (route.prefix + route.path).format(tenant_id=project_id, stack_name=name, stack_id=id)
@@ -121,7 +122,7 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
     assert ask(reader, owner.project_id).status_code == (200 if route.role is READER else 403)
     assert ask(other, owner.project_id).status_code == 403
     elsewhere = ask(other, other.project_id)
-    assert elsewhere.status_code == (200 if route.path in ("/stacks", "/check") else 404)
+    assert elsewhere.status_code == (200 if route.path in ("/stacks", "/check", "/watch") else 404)
     assert id not in json.dumps(elsewhere.json())
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from calor.api.access import Role
 from calor.api.heat import about, bodies, changes, events, replies, resources, software, stacks
 from calor.api.native import bodies as native_bodies
-from calor.api.native import editing, following, inspecting, reports
+from calor.api.native import editing, following, following_shapes, inspecting, reports
 from calor.api.native import replies as native_replies
 from calor.api.native import stacks as native
 from calor.api.route import NATIVE_PREFIX, Route
@@ -154,7 +154,7 @@ NATIVE_ROUTES = (
             reply=native_replies.CheckResult),
     _native("POST", "/plans", native.plan, MEMBER, "Plan a stack's creation, update or deletion", native_bodies.PLAN,
             reply=native_replies.PlanResult),
-    _native("POST", "/changes", native.change, MEMBER, "Begin a change, bound to its plan", native_bodies.CHANGE,
+    _native("POST", "/changes", native.change, MEMBER, "Begin a change, bound to its plan", following_shapes.CHANGE,
             reply=native_replies.StartedChange),
     _native("GET", "/stacks", native.index, READER, "Summarize the project's stacks", reply=native_replies.Stacks),
     _native("GET", NAMED, native.show, READER, "Show a stack with its resources", reply=native_replies.ShownStack),

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from calor.api.native.bodies import Approval
 from calor.model.reasons import ReasonKind
 from calor.model.state import OriginKind
+from calor.service.failures import Failure
 from calor.template.values import Json
 
 Harm = Literal["harmless", "overriding", "interrupting", "destroys data"]
@@ -113,6 +114,12 @@ class Irreversible(TypedDict):
     value: Any
 
 
+class Interrupted(TypedDict):
+    action: str
+    user: str | None
+    began: str
+
+
 class Plan(TypedDict):
     """The preflight checks add keys of their own, and so does saving the plan."""
 
@@ -120,6 +127,7 @@ class Plan(TypedDict):
     action: str
     harm: Harm
     has_changes: bool
+    interrupts: Interrupted | None
     counts: dict[str, int]
     parameters: list[Json]
     changes: list[PlannedChange]
@@ -165,6 +173,7 @@ class Summary(StackHeading):
     created: str
     updated: str | None
     tags: list[str] | None
+    failure: Failure | None
 
 
 class ResourceState(TypedDict):
@@ -215,7 +224,13 @@ class Outputs(TypedDict):
     outputs: dict[str, OutputValue]
 
 
+class EventDetails(TypedDict, total=False):
+    waits_for: str
+    hook: str
+
+
 class EventSummary(TypedDict):
+    id: str
     time: str
     address: str
     of_stack: bool
@@ -224,6 +239,7 @@ class EventSummary(TypedDict):
     reason: str
     reason_kind: ReasonKind
     physical_id: str | None
+    details: EventDetails
 
 
 class Events(TypedDict):
