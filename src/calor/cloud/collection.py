@@ -102,7 +102,7 @@ class Collection:
             return found
         try:
             query = page_with(ids) if page_with else {"limit": _FULL_PAGE}
-            async with aclosing(self._pages(cloud, query, _FULL_PAGE)) as pages:
+            async with aclosing(self.pages(cloud, query, _FULL_PAGE)) as pages:
                 count = 0
                 async for page in pages:
                     found |= {item[self.id_key]: item for item in page}
@@ -157,7 +157,7 @@ class Collection:
             return False
         return True
 
-    async def _pages(
+    async def pages(
         self, cloud: Cloud, query: Document, later_limit: int = 0
     ) -> AsyncGenerator[Sequence[Document], None]:
         while True:
@@ -175,7 +175,7 @@ class Collection:
             query = query | position | ({"limit": later_limit} if later_limit else {})
 
     async def list(self, cloud: Cloud, query: Mapping[str, Any] | None = None) -> list[Document]:
-        return [item async for page in self._pages(cloud, dict(query or {})) for item in page]
+        return [item async for page in self.pages(cloud, dict(query or {})) for item in page]
 
     def _next_link(self, page: Document) -> str:
         # Cinder names the links of its volume types in the singular.

@@ -1,7 +1,7 @@
 """Finding the object that a name or an id means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
@@ -17,6 +17,11 @@ PRIVATE_TOO = {"is_public": "None"}
 
 def is_uuid(text: str) -> bool:
     return bool(_UUID.fullmatch(text))
+
+
+def preferred(namesakes: list[Document], project_id: str) -> list[Document]:
+    """Those of the user's own project, if any. An administrator sees every project's `default` group, for example."""
+    return [item for item in namesakes if item.get("project_id") == project_id] or namesakes
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class NameLookup:
     # The field that is stored in place of the id, if the API that uses the object takes only names.
     key: str = "id"
     query: Mapping[str, str] = field(default_factory=dict)
+    # A few words that help to choose an object from a list, given its entry in the collection's listing.
+    detail: Callable[[Document], str] | None = None
 
     @property
     def noun(self) -> str:
@@ -59,11 +66,7 @@ class NameLookup:
             return Lookup(())
         matches = [item for item in listed if str(item.get(self.key)) == name]
         matches = matches or [item for item in listed if item.get("name") == name]
-        # If several objects match, prefer those of the user's own project. For example, an administrator sees every
-        # project's `default` security group.
-        project_id = (await cloud.session()).project_id
-        matches = [item for item in matches if item.get("project_id") == project_id] or matches
-        if matches:
+        if matches := preferred(matches, (await cloud.session()).project_id):
             return Lookup(tuple(str(item[self.key]) for item in matches))
         if self.filters(name):
             try:

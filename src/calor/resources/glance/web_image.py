@@ -95,6 +95,11 @@ def _has_failed(image: Document) -> bool:
     return is_dead or (image["status"] == "queued" and bool(image.get("os_glance_failed_import")))
 
 
+def _summary(image: Json) -> str:
+    size = image.get("size") and f"{-(-image['size'] // 2**20):,} MiB"
+    return ", ".join(filter(None, (image.get("disk_format"), size, image["status"] != "active" and image["status"])))
+
+
 class _ImageLookup(NameLookup):
     def filters(self, name: str) -> dict[str, str]:
         return {"name": f"eq:{name}" if ":" in name else name}  # Glance reads what precedes a colon as an operator.
@@ -114,7 +119,7 @@ class WebImage(LinkedType):
     service = "image"
     api = IMAGES
     importer = ById(listing=only_reported("its contents have no URL, so resources use it by name"))
-    lookup = _ImageLookup("glance.image", IMAGES)
+    lookup = _ImageLookup("glance.image", IMAGES, detail=_summary)
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     found_by = filters = ("id",)

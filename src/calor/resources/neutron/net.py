@@ -72,9 +72,13 @@ def _is_chosen(mtu: object) -> bool:
     return mtu not in (None, 0, "0")
 
 
+def _reach(network: Json) -> str:
+    return "external" if network.get("router:external") else "shared" if network.get("shared") else ""
+
+
 class _Network(NeutronType):
     api = NETWORKS
-    lookup = NameLookup("neutron.network", api)
+    lookup = NameLookup("neutron.network", api, detail=_reach)
     quota = CountsForOwner("network")
     dependents = INSIDE_NETWORK | UsedBy(users.of_networks)
     busy_statuses = ("BUILD",)

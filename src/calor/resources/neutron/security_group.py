@@ -174,7 +174,7 @@ class SecurityGroup(NeutronType):
 
     name = "OS::Neutron::SecurityGroup"
     api = SECURITY_GROUPS
-    lookup = NameLookup("neutron.security_group", api)
+    lookup = NameLookup("neutron.security_group", api, detail=lambda group: group.get("description") or "")
     quota = GroupQuota()
     dependents = TakesAlong(_rules_deleted_with_group) | SHARES | UsedBy(users.of_security_groups)
     keeps_added = ("rules",)

@@ -65,7 +65,7 @@ class Subnet(NeutronType):
 
     name = "OS::Neutron::Subnet"
     api = SUBNETS
-    lookup = NameLookup("neutron.subnet", api)
+    lookup = NameLookup("neutron.subnet", api, detail=lambda subnet: subnet["cidr"])
     quota = CountsForOwner("subnet")
     is_part = True
     dependents = UsedBy(users.of_subnets)

@@ -41,6 +41,12 @@ def _given_id(props: Json) -> Value:
     return None if props.get("flavorid") in ("", "auto") else props.get("flavorid")
 
 
+def _size(flavor: Json) -> str:
+    cpus, mib = flavor["vcpus"], flavor["ram"]
+    memory = f"{mib} MiB" if mib % 1024 else f"{mib // 1024} GiB"
+    return f"{cpus} {'vCPU' if cpus == 1 else 'vCPUs'}, {memory} of memory, {flavor['disk']} GiB of disk"
+
+
 class Flavor(LinkedType):
     """A size of server.
 
@@ -53,7 +59,7 @@ class Flavor(LinkedType):
     deletes_in_use = True
     service = "compute"
     api = FLAVORS
-    lookup = NameLookup("nova.flavor", api, name_filter="none", query=PRIVATE_TOO)
+    lookup = NameLookup("nova.flavor", api, name_filter="none", query=PRIVATE_TOO, detail=_size)
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     found_by = ("id", "name")
