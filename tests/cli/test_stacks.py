@@ -168,7 +168,7 @@ def test_names_and_values_cannot_drive_the_terminal(calor):
         ("frobnicate", 2, "usage", "invalid choice"),
         ("up s --sandbox", 2, "usage", "--existing"),
         (f"up s {HELLO} --sandbox --os-cloud x", 2, "usage", "different clouds"),
-        (f"up s {HELLO} --timeout 0", 2, "usage", "minutes"),
+        (f"up s {HELLO} --timeout 1.5", 2, "usage", "minutes"),
         (f"up s {HELLO} --clear-parameter name", 2, "usage", "needs --existing"),
         (f"up s {HELLO} --parameter 'name=a;hunter2=='", 2, "usage", "may be part of a value"),
         (f"up 9lives --sandbox {HELLO}", 4, "refused", "must start with a letter"),

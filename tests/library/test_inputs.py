@@ -125,7 +125,7 @@ def looped():
         ({"only": []}, "only is empty"),
         ({"only": "/"}, "not empty"),
         ({"tags": "a,b"}, "no comma"),
-        ({"timeout_mins": 0}, "whole number"),
+        ({"timeout_mins": -1}, "whole number"),
         ({"ignore": ["protected"]}, "must be one of"),
         ({"policies": [""]}, "not empty"),
         ({"progress": True}, "plain function"),

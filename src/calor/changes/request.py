@@ -24,6 +24,23 @@ class Waivers:
 
 
 @dataclass(frozen=True)
+class EditedText:
+    name: str
+    text: str | None = field(repr=False)  # None removes the document
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Changes to a stack's documents, in the masked form in which they are shown, and the values that were typed."""
+
+    template: EditedText | None = None
+    files: Mapping[str, str | None] = field(default_factory=dict, repr=False)
+    environments: Sequence[EditedText] = ()
+    values: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cleared: Sequence[str] = ()  # parameters that go back to their environments' values, or else to their defaults
+
+
+@dataclass(frozen=True)
 class CreateOrUpdate:
     """A request to create or update a stack. With `existing`, anything not given here keeps its current value."""
 
@@ -33,7 +50,7 @@ class CreateOrUpdate:
     existing: bool = False
     cleared: Sequence[str] = ()  # parameters that go back to their defaults
     tags: Sequence[str] | None = None
-    timeout_mins: int | None = None
+    timeout_mins: int | None = None  # 0 clears it
     rollback: bool | None = None
     converge: bool = False  # also repair drift between the cloud and the records
     adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
@@ -46,6 +63,7 @@ class CreateOrUpdate:
     saved: Json | None = None  # a saved plan; of the fields above, only `layers` counts, for other stacks' outputs
     policies: Sequence[RuleSet] = ()  # rules that the plan must pass
     drift: DriftCheck = "never"
+    edit: Edit | None = None  # in place of `template`, `files`, `layers` and `cleared`
 
     @property
     def heat_id(self) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from calor.changes.editing import Composition, edited
 from calor.changes.errors import Refused
 from calor.changes.request import PREVIOUS, CreateOrUpdate
 from calor.changes.rules import is_partial
@@ -13,25 +14,38 @@ from calor.plan.annotations import PROTECT
 from calor.store.revisions import newest_revision_time, reached_revisions, revision_ids
 from calor.store.store import Store
 from calor.template.bundle import Bundle
-from calor.template.diagnostics import Diagnostic
+from calor.template.diagnostics import Diagnostic, TemplateError
+from calor.template.hidden import NONE_HIDDEN
 
 _TICK = 0.001
 
 
-def revision_for(installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str) -> Revision:
-    store, number, base_id = installation.store, None, root.revision_id
-    if request.revision is not None:
-        number, base_id = _earlier(store, root, request.revision)
-    base = store.get(store.revisions, base_id) if (request.existing or number) and base_id else None
+def starting_point(store: Store, request: CreateOrUpdate, root: Stack) -> tuple[Revision | None, int | None]:
+    """Return the revision that a request builds on, if any, and its number if the request returns to it."""
+    number, base_id = (None, root.revision_id) if request.revision is None else _earlier(store, root, request.revision)
+    return store.get(store.revisions, base_id) if (request.existing or number) and base_id else None, number
+
+
+def compose(installation: Installation, request: CreateOrUpdate, base: Revision | None) -> Composition:
     before = Bundle.from_json(base.bundle) if base else None
-    template = request.template or (before and before.template)
-    if not template:
+    if request.edit:
+        ever_hidden = installation.store.hidden_values(base.root_id) if base else NONE_HIDDEN
+        composition = edited(before, request.edit, ever_hidden, installation.limits)
+    elif template := request.template or (before and before.template):
+        bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
+        composition = Composition(before.amended(bundle, request.cleared, installation.limits) if before else bundle)
+    else:
         raise Refused("No template specified")
-    bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
-    if before:
-        bundle = before.amended(bundle, request.cleared, installation.limits)
-        if number:  # Return the nested stacks that were updated by themselves to that revision too.
-            bundle = replace(bundle, overrides=before.overrides)
+    if before and request.revision is not None:  # Return the nested stacks that were updated by themselves too.
+        return replace(composition, bundle=replace(composition.bundle, overrides=before.overrides))
+    return composition
+
+
+def revision_for(installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str) -> Revision:
+    base, number = starting_point(installation.store, request, root)
+    composition = compose(installation, request, base)
+    if any(each.severity == "error" for each in composition.diagnostics):
+        raise TemplateError(composition.diagnostics)
     tags = list(request.tags if request.tags is not None else base.tags if base else ())
     if request.tags is None:  # Without explicit tags, keep the stack's current protection, even in a rollback.
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]
@@ -41,10 +55,10 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
         root_id=root.id,
         created_at=next_revision_time(installation, root.id),
         user_name=user_name,
-        bundle=bundle.to_json(),
+        bundle=composition.bundle.to_json(),
         tags=tags,
         # As in Heat, these two settings persist unless an update gives new values.
-        timeout_mins=request.timeout_mins or root.timeout_mins,
+        timeout_mins=root.timeout_mins if request.timeout_mins is None else request.timeout_mins or None,
         rollback=root.rollback if request.rollback is None else request.rollback,
         returns_to=number,
     )

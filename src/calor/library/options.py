@@ -114,6 +114,6 @@ def _tags(given: object) -> list[str] | None:
 
 
 def _minutes(given: object) -> int | None:
-    if given is None or (type(given) is int and 0 < given <= _MOST_MINUTES):
+    if given is None or (type(given) is int and 0 <= given <= _MOST_MINUTES):
         return given
-    raise UsageError(f"timeout_mins must be a whole number from 1 to {_MOST_MINUTES:,}")
+    raise UsageError(f"timeout_mins must be a whole number from 0 to {_MOST_MINUTES:,}")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypeAlias, TypedDict
 from urllib.parse import urljoin
 
 from msgspec import structs
@@ -24,11 +24,13 @@ from calor.template.parameters import check_default
 from calor.template.redaction import words_in
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
-from calor.template.values import Json, Unknown, Value
+from calor.template.values import MASK, Json, Unknown, Value
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS
 
 # The file name that the planner gives a template passed as a property. Its text may come from a hidden value.
 INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
+# For a document's name and text: the text that the user has before them, which has masks in place of hidden values.
+ShownTexts: TypeAlias = Mapping[tuple[str, str], str]
 
 
 class StoredBundle(TypedDict):
@@ -165,8 +167,14 @@ class Program:
     Evaluating changes it, since nested templates are parsed on first use. So call `copy` before evaluating.
     """
 
-    def __init__(self, bundle: Bundle, limits: Limits, outer: Program | None = None) -> None:
-        """`outer` is for an override that inherits: the program of the nested stack's parent."""
+    def __init__(
+        self, bundle: Bundle, limits: Limits, outer: Program | None = None, shown: ShownTexts | None = None
+    ) -> None:
+        """`outer` is for an override that inherits: the program of the nested stack's parent.
+
+        Diagnostics name and quote the lines of the texts in `shown`.
+        """
+        self._shown = shown or {}
         self.bundle: Bundle = replace(bundle, files=outer.bundle.files | bundle.files) if outer else bundle
         self.limits: Limits = limits
         self.problems, self._jobs = Problems(), JobRunner(limits)
@@ -247,6 +255,8 @@ class Program:
     def _read(self, document: SourceDocument, what: str, is_hidden: bool = False) -> tuple[Json | None, Place]:
         if isinstance(document.content, str):
             source = Source(document.name, document.content, is_environment=what == "environment")
+            if not is_hidden and (shown := self._shown.get((document.name, document.content))):
+                return self._read_behind(source, replace(source, text=shown), what)
             if is_hidden:
                 source.hidden_words.update(words_in(document.content) - self.authored)
             data = load(source, self.problems, self.limits, what)
@@ -262,6 +272,14 @@ class Program:
             return None, at
         return document.content, at
 
+    def _read_behind(self, written: Source, shown: Source, what: str) -> tuple[Json | None, Place]:
+        """Take the values from one text, and the places from its masked form."""
+        found = Problems()
+        data = load(written, found, self.limits, what)
+        if any(found) and load(shown, self.problems, self.limits, what) is not None and data is None:
+            self.problems.extend(structs.replace(each, at=Place(shown)) for each in found)
+        return data, Place(shown)
+
     def _template(self, document: SourceDocument, is_hidden: bool = False) -> Template | None:
         data, at = self._read(document, "template", is_hidden)
         return None if data is None else parse_template(data, at, self.problems, self._jobs)
@@ -272,7 +290,10 @@ class Program:
             # Skip a default that `parameter_defaults` replaces, since it may be a deliberately invalid placeholder.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
-                check_default(parameter, parameter.at / template.version.keyword("default"), self.problems, self._jobs)
+                at = parameter.at / template.version.keyword("default")
+                is_masked = self._shown and (node := at.source.node_at(at.path)) and node.value == MASK
+                checked = structs.replace(parameter, hidden=True) if is_masked else parameter
+                check_default(checked, at, self.problems, self._jobs)
 
     def reported(self, at: Place) -> bool:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)

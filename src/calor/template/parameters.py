@@ -80,7 +80,7 @@ class Parameter(Struct, frozen=True):
             given = conceal(given)
         if isinstance(given, Unknown):
             return given
-        value = self._convert(given)
+        value = self.converted(given)
 
         def matches(pattern: str, text: str) -> bool:
             if (done := compute(Job("pattern", pattern, text))) is None:
@@ -94,7 +94,8 @@ class Parameter(Struct, frozen=True):
             constraint.check(value)
         return value
 
-    def _convert(self, given: Value) -> Value:
+    def converted(self, given: Value) -> Value:
+        """A given value as this parameter's type, without checking its constraints."""
         if self.type == "json" and isinstance(given, dict | list):
             return given
         if self.type == "comma_delimited_list" and isinstance(given, list):

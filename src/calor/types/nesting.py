@@ -150,6 +150,13 @@ class NestingType(ResourceType):
         """
         return None
 
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        """The type or template of what it holds, and the properties or parameters for that, both unevaluated.
+
+        `written` has the properties as the template gives them. Forms use this to see where a parameter ends up.
+        """
+        return []
+
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         """Split the expansion into rolling-update batches. `changing` names the existing members that it changes."""
         return expansion

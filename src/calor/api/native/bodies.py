@@ -39,6 +39,26 @@ class CheckRequest(TypedDict, total=False):
     layers: list[Layer]
 
 
+class Document(TypedDict):
+    name: str
+    text: str
+
+
+class EditedEnvironment(TypedDict):
+    name: str
+    text: str | None  # null removes it
+
+
+class Edit(TypedDict, total=False):
+    """Replaces documents in place. A mask that is still where `/sources` put it stands for the stored value."""
+
+    template: Document | None
+    files: dict[str, str | None]
+    environments: list[EditedEnvironment]
+    values: dict[str, str]
+    cleared: list[str]
+
+
 class StackRequest(TypedDict, total=False):
     """What a stack should be. With `existing`, whatever is not given stays as it is."""
 
@@ -47,8 +67,9 @@ class StackRequest(TypedDict, total=False):
     layers: list[Layer]
     existing: bool
     cleared: list[str]
+    edit: Edit | None  # in place of `template`, `files`, `layers` and `cleared`
     tags: list[Tag] | None
-    timeout_mins: Annotated[int, Meta(ge=1, le=10**7)] | None
+    timeout_mins: Annotated[int, Meta(ge=0, le=10**7)] | None  # 0 clears it
     rollback: bool | None
     converge: bool
     revision: Annotated[int, Meta(ge=0, le=10**9)] | None
@@ -59,6 +80,11 @@ class StackRequest(TypedDict, total=False):
     saved: Json | None
     adopt: Json | None
     drift: Literal["always", "if-unchanged", "never"]
+
+
+class FormRequest(TypedDict, total=False):
+    name: str  # needed with `existing`
+    request: Required[StackRequest]
 
 
 class Policies(TypedDict, total=False):
@@ -129,6 +155,7 @@ class Takeover(TypedDict):
 
 
 CHECK = Body(CheckRequest)
+FORM = Body(FormRequest)
 PLAN = Body(PlanRequest)
 CHANGE = Body(ApprovedChange)
 TAKEOVER = Body(Takeover)

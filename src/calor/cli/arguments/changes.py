@@ -24,8 +24,8 @@ _DEFAULTS: dict[str, object] = {
 
 
 def _minutes(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 10**7:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes from 1 to 9999999")
+    if not text.isdecimal() or int(text) >= 10**7:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes from 0 to 9999999")
     return int(text)
 
 
@@ -69,7 +69,12 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
     add("--clear-parameter", metavar="KEY", action="append", default=[], help="with --existing: back to its default")
     add("--refresh", action="store_true", help="also repair what has drifted")
     add("--tags", metavar="A,B", help="the stack's tags")
-    add("--timeout", metavar="MINUTES", type=_minutes, help="the limit on each operation from now on (at first, 60)")
+    add(
+        "--timeout",
+        metavar="MINUTES",
+        type=_minutes,
+        help="the limit on each operation from now on; 0 for the default, 60",
+    )
     add = command.add_mutually_exclusive_group().add_argument
     add("--enable-rollback", dest="rollback", action="store_const", const=True, help="undo an operation that fails")
     add("--disable-rollback", dest="rollback", action="store_const", const=False, help="leave it as it failed")

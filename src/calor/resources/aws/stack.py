@@ -39,6 +39,9 @@ class NestedStack(NestingType):
         parameters = {name: Given(value, request.at / "Parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, timeout_mins=minutes if isinstance(minutes, int) else None)
 
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        return [(written.get("TemplateURL"), written.get("Parameters"))]
+
     def nested_reference(self, nested: Nested) -> Value:
         return nested.arn
 

@@ -177,6 +177,10 @@ class ResourceGroup(Group):
             placeholder = BROKEN
         return UniformMembers(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
 
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        given = written.get("resource_def")
+        return [(given.get("type"), given.get("properties"))] if isinstance(given, dict) else []
+
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         if policy is None or not (changing or request.is_new):
@@ -307,3 +311,7 @@ class ResourceChain(Group):
     def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         props = request.props.get("resource_properties")
         return [member(name, kind, request.at / "resources", props) for name, kind in types.items()]
+
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        types = written.get("resources")
+        return [(each, written.get("resource_properties")) for each in types] if isinstance(types, list) else []

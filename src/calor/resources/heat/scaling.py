@@ -297,6 +297,10 @@ class AutoScalingGroup(ScalingGroup):
                 request.problems.warn("unused-key", message, at / "depends_on", "put it on the group")
         return written, at
 
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        given = written.get("resource")
+        return [(given.get("type"), given.get("properties"))] if isinstance(given, dict) else []
+
     def policy(self, request: NestingInputs) -> Policy | None:
         return Policy.of(request.props["rolling_updates"])
 

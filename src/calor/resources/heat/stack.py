@@ -118,6 +118,10 @@ class InlineStack(NestingType):
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, data, timeout_mins=reveal(props.get("timeout")))
 
+    def written_members(self, written: Json) -> list[tuple[Value, Value]]:
+        # In another region or cloud, names mean other objects.
+        return [] if written.get("context") else [(written.get("template"), written.get("parameters"))]
+
     def nested_reference(self, nested: Nested) -> Value:
         is_remote = list(nested.names) == [_REMOTE]
         return nested.reference(_REMOTE) if is_remote else nested.stack_id

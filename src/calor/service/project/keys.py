@@ -49,8 +49,8 @@ def _true(value: Value, at: Place) -> bool:
 
 
 def _minutes(value: Value, at: Place) -> int:
-    if type(value) is not int or not 0 < value < 10**7:
-        raise Invalid("bad-value", "This must be a whole number of minutes from 1 to 9999999")
+    if type(value) is not int or not 0 <= value < 10**7:
+        raise Invalid("bad-value", "This must be a whole number of minutes from 0 to 9999999")
     return value
 
 

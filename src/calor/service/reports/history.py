@@ -10,7 +10,7 @@ from calor.engine.installation import Installation
 from calor.engine.secrets import secret_keys
 from calor.model import Stack, timestamp
 from calor.service.reports.applied_changes import changes_of
-from calor.service.reports.revisions import Masking, Reader, differences
+from calor.service.reports.revisions import Masking, Reader, RevisionInputs, differences
 from calor.service.reports.subject import Subject
 from calor.store.attempts import Attempt, attempt, openings
 from calor.store.queries import family
@@ -22,12 +22,12 @@ _USUAL, _MOST = 20, 100
 
 
 async def report(subject: Subject) -> Json:
-    limit, before = _number(subject.query, "limit", _MOST) or _USUAL, _number(subject.query, "before", 10**9)
+    limit, before = whole_number(subject.query, "limit", _MOST) or _USUAL, whole_number(subject.query, "before", 10**9)
     work = partial(_history, subject.installation, subject.root, limit, before)
     return await subject.installation.runtime.planning(subject.root.project_id, work)
 
 
-def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
+def whole_number(query: Mapping[str, str], name: str, most: int) -> int | None:
     if not (text := query.get(name)):
         return None
     if not (text.isascii() and text.isdecimal() and len(text) <= 10 and 1 <= int(text) <= most):
@@ -35,19 +35,24 @@ def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
     return int(text)
 
 
+def read_revisions(
+    installation: Installation, root: Stack, ids: Sequence[str]
+) -> tuple[dict[str, RevisionInputs], Masking]:
+    """Read some revisions, and the current one too, since any value that it hides is masked in older ones."""
+    store, reader = installation.store, Reader(installation.limits, secret_keys(installation.catalog))
+    revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*ids, root.revision_id]))
+    asked = {revision.id: reader.read(revision) for revision in revisions if revision}
+    stacks = family(store, root, installation.limits.nesting_depth, whole=True).values()
+    stored = secret_texts([stack.parameters for stack in stacks])
+    return asked, Masking(asked.values(), stored, store.hidden_values(root.id))
+
+
 def _history(installation: Installation, root: Stack, limit: int, before: int | None) -> Json:
     store, ids = installation.store, revision_ids(installation.store, root)
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
-    # Load two extra revisions. The one before this page is needed to show what changed. The current one is needed
-    # because any value that it hides is masked in older revisions too.
-    compared, reader = ids[max(start - 1, 0) : stop], Reader(installation.limits, secret_keys(installation.catalog))
-    revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
-    asked = {revision.id: reader.read(revision) for revision in revisions if revision}
-    stacks = family(store, root, installation.limits.nesting_depth, whole=True).values()
-    masking = Masking(
-        asked.values(), secret_texts([stack.parameters for stack in stacks]), store.hidden_values(root.id)
-    )
+    compared = ids[max(start - 1, 0) : stop]  # The one before this page is needed to show what changed.
+    asked, masking = read_revisions(installation, root, compared)
     attempts, listed = _first_attempts(store, root, compared), []
     for index in range(start, stop):
         new, old = asked[ids[index]], asked[ids[index - 1]] if index else None

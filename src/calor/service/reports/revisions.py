@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from msgspec import Struct
 
 from calor.model import Revision
-from calor.template.bundle import INLINE, Bundle, Program, SourceDocument
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import Invalid, Problems, Source
+from calor.template.documents import Documents, text_of
 from calor.template.hidden import HiddenValues
 from calor.template.limits import Limits
 from calor.template.loading import load
@@ -32,8 +33,8 @@ class _Outline(Struct, frozen=True):
 
 class RevisionInputs(Struct, frozen=True):
     revision: Revision
-    template: SourceDocument
-    files: dict[str, str | Json]  # includes the environments
+    bundle: Bundle
+    documents: Documents
     # Parameter values, keyed by (name, whether the value is a `parameter_defaults` entry for nested templates).
     values: dict[tuple[str, bool], Value]
     hidden: set[str]
@@ -60,9 +61,7 @@ class Reader:
         hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
         # A parameter may hold a whole template, with hidden defaults of its own.
         hidden |= {name for (name, _), value in values.items() if may_declare_hidden(str(value))}
-        files: dict[str, str | Json] = {name: text for name, text in bundle.files.items() if not INLINE.fullmatch(name)}
-        files |= {layer.name: layer.content for layer in bundle.layers if layer.kind == "document" and layer.content}
-        return RevisionInputs(revision, bundle.template, files, values, hidden)
+        return RevisionInputs(revision, bundle, Documents.of(bundle), values, hidden)
 
     def _outline(self, content: str | Json) -> _Outline:
         if not isinstance(content, str):
@@ -144,7 +143,23 @@ def differences(old: RevisionInputs | None, new: RevisionInputs, masking: Maskin
 
 
 def _changed_files(old: RevisionInputs | None, new: RevisionInputs) -> list[str]:
-    before, after = dict(old.files) if old else {}, dict(new.files)
+    changed = [now or was or "" for was, now in changed_files(old, new)]
+    return list(dict.fromkeys([new.bundle.template.name, *changed] if has_new_template(old, new) else changed))
+
+
+def has_new_template(old: RevisionInputs | None, new: RevisionInputs) -> bool:
+    return not (old and _is_same(old.bundle.template.content, new.bundle.template.content))
+
+
+def _is_same(old: str | Json, new: str | Json) -> bool:
+    """An edit stores a document that arrived parsed as its text, which is no change."""
+    return old == new if type(old) is type(new) else text_of(old) == text_of(new)
+
+
+def changed_files(old: RevisionInputs | None, new: RevisionInputs) -> list[tuple[str | None, str | None]]:
+    """The old and the new name of each file or environment that differs. None is for one that is added or removed."""
+    before, after = (each.documents.files | each.documents.environments if each else {} for each in (old, new))
+    old_names = {name: name for name in before}
     # Pair up files by base name, since a checkout in another folder has the same files under other paths.
     left: dict[str, list[str]] = {}
     for name in sorted(before.keys() - after.keys()):
@@ -153,7 +168,9 @@ def _changed_files(old: RevisionInputs | None, new: RevisionInputs) -> list[str]
         if namesakes := left.get(posixpath.basename(name)):
             twin = max(namesakes, key=lambda each: len(posixpath.commonprefix([each[::-1], name[::-1]])))
             namesakes.remove(twin)
-            before[name] = before.pop(twin)
-    changed = [name for name in sorted({*before, *after}) if before.get(name) != after.get(name)]
-    is_same = old and old.template.content == new.template.content
-    return list(dict.fromkeys(changed if is_same else [new.template.name, *changed]))
+            old_names[name] = old_names.pop(twin)
+    return [
+        (old_names.get(name), name if name in after else None)
+        for name in sorted({*old_names, *after})
+        if not (name in old_names and name in after and _is_same(before[old_names[name]], after[name]))
+    ]

@@ -14,10 +14,9 @@ from calor.model import Stack, format_address
 from calor.service.disclosure import ReadersView
 from calor.service.reports.subject import Subject
 from calor.service.sources import Sources
-from calor.template import quoting
-from calor.template.diagnostics import Source, one_of
+from calor.template.diagnostics import one_of
+from calor.template.secrecy import Secrecy
 from calor.template.values import MASK, Json
-from calor.template.versions import VERSION_KEYS
 
 
 def is_as_written(query: Mapping[str, str]) -> bool:
@@ -47,8 +46,10 @@ def _report(subject: Subject) -> Json:
     # A template ends up in logs and pull requests, so unless asked, everyone gets what a read-only user may see.
     public = None if is_as_written(subject.query) else ReadersView(installation).sources(root.id, whole)
 
+    secrecy = Secrecy(whole.program.bundle, whole.ever_hidden)
+
     def shown(text: str) -> str:
-        return public.file(_without_hidden_defaults(text, whole)) if public else text
+        return public.file(secrecy.file(text).text) if public else text
 
     data, bundle = (public or whole).template(stack), whole.program.bundle
     if stack.parent_id:
@@ -73,15 +74,3 @@ def _report(subject: Subject) -> Json:
         "environment": (public or whole).environment(stack),
         "files": files,
     }
-
-
-def _without_hidden_defaults(text: str, sources: Sources) -> str:
-    """A template's text with its hidden parameters' defaults masked in place, if it can still be read afterwards."""
-    is_guarded = quoting.may_declare_hidden(text) and any(key in text for key in VERSION_KEYS)
-    tree, edited = Source("", text.removeprefix("\ufeff")).tree if is_guarded else None, text.removeprefix("\ufeff")
-    spans = {(each.start_mark.index, each.end_mark.index) for each in quoting.hidden_defaults(tree)} if tree else ()
-    for start, end in sorted(spans, reverse=True):
-        # A value of several lines ends after its last line break.
-        written = edited[start:end]
-        edited = f'{edited[:start]}"{MASK}"{written[len(written.rstrip()) :]}{edited[end:]}'
-    return edited if spans and sources.parsed(edited) else text

@@ -1,0 +1,195 @@
+"""Masking values in a document's text, and putting them back once it has been edited. The rest stays as written."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import yaml
+
+from calor.template.diagnostics import Place, Problems, Source
+from calor.template.documents import Path, text_of
+from calor.template.outline import parsed
+from calor.template.redaction import redact
+from calor.template.values import MASK, Json, Value, same
+
+_Span: TypeAlias = tuple[int, int]
+_BOM = "\ufeff"
+_ANCHOR = re.compile(r"(?:!\S*\s+)?(&[\w-]+)")
+_COMMENT = re.compile("#[^\r\n]*")
+
+
+@dataclass(frozen=True, repr=False)
+class Masked:
+    written: str
+    text: str
+    values: Mapping[Path, Value] = field(default_factory=dict)  # what the mask at each place stands for
+    pieces: Mapping[Path, str] = field(default_factory=dict)  # how those values are written
+
+    @classmethod
+    def of(cls, written: str, data: Json, paths: Collection[Path]) -> Masked:
+        """Mask the values at these paths in a text, whose meaning is `data`."""
+        body = written.removeprefix(_BOM)
+        tree = Source("", body).tree if paths else None
+        spans = {_span(node, body): node for _, node in _nodes_at(tree, paths) if not node.tag.endswith(":null")}
+        text = _spliced(written, {span: _mask_for(node, body, span) for span, node in spans.items()})
+        wanted = _with_values(data, dict.fromkeys(paths, MASK))
+        shown = parsed(text) if spans else data
+        # An alias repeats a mask in other places too.
+        if any(new != MASK for _, _, new in _differences(wanted, shown)):
+            text, shown = text_of(wanted), wanted
+        values = {path: old for path, old, _ in _differences(data, shown)}
+        pieces = {path: body[slice(*_span(node, body))] for path, node in _nodes_at(tree, values)}
+        return cls(written, text, values, pieces)
+
+    def without_in_comments(self, secrets: Collection[str]) -> Masked:
+        body = self.text.removeprefix(_BOM)
+        if redact(body, secrets) == body or Source("", body).tree is None:
+            return self
+        scalars = (each for each in yaml.scan(body, yaml.CSafeLoader) if isinstance(each, yaml.ScalarToken))
+        edges = [0, *(mark.index for each in scalars for mark in (each.start_mark, each.end_mark)), len(body)]
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        comments = (found for gap in gaps for found in _COMMENT.finditer(body, *gap))
+        return replace(self, text=_spliced(self.text, {each.span(): redact(each[0], secrets) for each in comments}))
+
+    def restored(self, source: Source, data: Json, problems: Problems) -> str:
+        """An edited text, whose meaning is `data`, with the values for its masks. A stray mask is an error."""
+        text, masks = source.text or "", set(_masks_in(data))
+        values = {path: value for path, value in self.values.items() if path in masks}
+        strays = masks - values.keys()
+        strays -= set(_masks_in(parsed(self.written))) if strays else set()
+        strays.update(path for path in self.values.keys() - masks if MASK in str(_value_at(data, path)))
+        for path in sorted(strays, key=str):
+            message = f"{MASK} stands for a hidden value only where it was, and only by itself"
+            problems.error("misplaced-mask", message, Place(source, path), "put it back, or write the value itself")
+        if not values:
+            return text
+        body, wanted = text.removeprefix(_BOM), _with_values(data, values)
+        nodes = [(path, node) for path, node in _nodes_at(Source("", body).tree, values) if node.value == MASK]
+        # A value of several lines means something else if the lines around it are now indented differently.
+        for pieces in (self.pieces, {}):
+            edits = dict(_unmasked(node, body, pieces.get(path), values[path]) for path, node in nodes)
+            if same(wanted, parsed(result := _spliced(text, edits))):
+                return result
+        return text_of(wanted)
+
+
+def _children(node: yaml.Node, merged: set[int]) -> Iterator[tuple[str | int, yaml.Node]]:
+    """A node's items, with those that `<<` merges in, and those that a later key overrides."""
+    if isinstance(node, yaml.SequenceNode):
+        yield from enumerate(node.value)
+    elif isinstance(node, yaml.MappingNode) and id(node) not in merged:
+        merged.add(id(node))
+        for key, value in node.value:
+            if not key.tag.endswith(":merge"):
+                yield key.value, value
+            else:
+                for each in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    yield from _children(each, merged)
+
+
+def _nodes_at(tree: yaml.Node | None, paths: Collection[Path]) -> Iterator[tuple[Path, yaml.Node]]:
+    above = {path[:length] for path in paths for length in range(len(path))}
+    pending: list[tuple[Path, yaml.Node]] = [((), tree)] if tree else []
+    for path, node in pending:
+        if path in paths:
+            yield path, node
+        elif path in above:
+            pending += [((*path, step), child) for step, child in _children(node, set())]
+
+
+def _is_block(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.CollectionNode) and not node.flow_style
+
+
+def _span(node: yaml.Node, text: str) -> _Span:
+    """Where a value is written, without the blank lines and comments that follow it."""
+    start, last = node.start_mark.index, node
+    while _is_block(last):
+        last = last.value[-1][1] if isinstance(last, yaml.MappingNode) else last.value[-1]
+    end = start + len(text[start : last.end_mark.index].rstrip(" \t\r\n"))
+    if _is_block(node):  # Its mask goes beside the key, unless a comment is there.
+        before = text[:start].rstrip(" \t\r\n")
+        is_beside = before.endswith(":") and "#" not in before.rpartition("\n")[2]
+        start = len(before if is_beside else text[:start].rstrip(" "))
+    return start, end
+
+
+def _anchor(written: str) -> str:
+    return f"{found[1]} " if (found := _ANCHOR.match(written.lstrip())) else ""
+
+
+def _mask_for(node: yaml.Node, text: str, span: _Span) -> str:
+    # Below its key, a text must be indented further than a list need be.
+    indent = 0 if not _is_block(node) else 1 if text[span[0] - 1] == ":" else node.start_mark.column + 1
+    return f'{" " * indent}{_anchor(text[slice(*span)])}"{MASK}"'
+
+
+def _unmasked(node: yaml.Node, text: str, piece: str | None, value: Value) -> tuple[_Span, str]:
+    start, end = _span(node, text)
+    if piece is None:
+        return (start, end), _anchor(text[start:end]) + json.dumps(value, ensure_ascii=False)
+    return (len(text[:start].rstrip(" ")) if piece[:1].isspace() else start, end), piece
+
+
+def _spliced(text: str, edits: Mapping[_Span, str]) -> str:
+    """A text with some spans replaced. As in YAML's marks, they count from after any BOM."""
+    body, done = text.removeprefix(_BOM), 0
+    parts = [text[: len(text) - len(body)]]
+    for (start, end), piece in sorted(edits.items()):
+        if start >= done:
+            parts += [body[done:start], piece]
+            done = end
+    return "".join([*parts, body[done:]])
+
+
+def _value_at(data: Value, path: Path) -> Value:
+    for step in path:
+        data = data.get(step) if isinstance(data, dict) else None
+    return data
+
+
+def _with_values(data: Json, values: Mapping[Path, Value]) -> Json:
+    """A copy of `data` with other values at those of the paths that have one."""
+    above = {path[:length] for path in values for length in range(len(path))}
+
+    def changed(value: Value, path: Path) -> Value:
+        if path in values and value is not None:
+            return values[path]
+        if path in above and isinstance(value, dict):
+            return {key: changed(item, (*path, key)) for key, item in value.items()}
+        if path in above and isinstance(value, list):
+            return [changed(item, (*path, index)) for index, item in enumerate(value)]
+        return value
+
+    result: Json = changed(data, ())
+    return result
+
+
+def _differences(old: Value, new: Value, path: Path = ()) -> Iterator[tuple[Path, Value, Value]]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        for key in old:
+            yield from _differences(old[key], new[key], (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    else:
+        yield path, old, new
+
+
+def masked_values(written: Json, shown: Json) -> list[Value]:
+    """The values of a document that its masked form does not show."""
+    return [old for _, old, new in _differences(written, shown) if new == MASK]
+
+
+def _masks_in(value: Value, path: Path = ()) -> Iterator[Path]:
+    if value == MASK or path[-1:] == (MASK,):
+        yield path
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _masks_in(item, (*path, step))
