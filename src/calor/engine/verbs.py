@@ -46,8 +46,7 @@ class ApplyContext(ReadContext):
         run, record = self._run, self._record
         wait = Wait(wait) if isinstance(wait, str) else wait
         what = wait.what and run.safe_from_type(wait.what, record)
-        until = min(filter(None, (wait.until, self.deadline)), default=None)
-        run.announce(record, reasons.waiting(run.safe(wait.why, record), what, until))
+        run.announce(record, reasons.waiting(run.safe(wait.why, record), what))
 
     @property
     def deadline(self) -> float | None:

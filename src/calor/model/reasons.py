@@ -52,7 +52,6 @@ class FailureDetails(TypedDict):
 class ReasonDetails(TypedDict, total=False):
     failure: FailureDetails  # for "failed" and "timed-out"
     waits_for: str  # for "waiting", and for a resource's "timed-out" if its step was waiting; without clock times
-    until: float  # for "waiting": when the wait gives up
     hook: str  # for "hook-reached" and "hook-cleared"
     moved_from: str  # for "moved": the old address
     delays: list[Delay]  # for any event: what the operation spent time on since its previous event, outside its steps
@@ -121,10 +120,9 @@ def timed_out(action: str, why: str | None, what: str | None = None) -> Reason:
     return Reason("timed-out", text, {"waits_for": what or why, "failure": {"message": message}})
 
 
-def waiting(why: str, what: str | None = None, until: float | None = None) -> Reason:
+def waiting(why: str, what: str | None = None) -> Reason:
     """`what` says the same as `why`, without its clock times."""
-    details: ReasonDetails = {"waits_for": what or why}
-    return Reason("waiting", f"Waiting for {why}", details if until is None else {**details, "until": until})
+    return Reason("waiting", f"Waiting for {why}", {"waits_for": what or why})
 
 
 def hook_reached(hook: str) -> Reason:

@@ -20,7 +20,7 @@ _CUT_HINTS: dict[bool, Hint | str] = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
     False: Hint(
         "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
-        "it may be part of a secret that the client split at a `;`",
+        "it may be part of a secret; in some clients, a value is split at each `;`",
     ),
 }
 
