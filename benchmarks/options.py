@@ -20,7 +20,7 @@ parts (all by default):
   busy      other requests during work on 10,000 resources
   crowd     1,000 guests and 200 stacks in flight, and the costs of one of each
   drift     comparing 1,000 resources with the cloud, beside one read of each
-  console   drawing 1,000 resources in Chromium
+  console   drawing 1,000 resources in Chromium, showing a change, and 200 open pages
   state     commands with their state in Swift; it uses --cloud"""
 
 

@@ -10,6 +10,7 @@ from tests.internals import ALL_ROUTES
 from tests.world import hot, resource
 
 QUERIES = {"with_count": "true", "with_description": "true", "with_detail": "true", "show_nested": "true"}
+QUERIES |= {"kind": "nova.flavor"}
 WISH = {"name": "fresh", "request": {"template": {"name": "t", "content": hot({"a": resource("OS::Heat::None")})}}}
 
 

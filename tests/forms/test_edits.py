@@ -4,6 +4,7 @@ import pytest
 
 from tests.cli.conftest import calor
 from tests.forms.support import HEAD, echoing, places
+from tests.forms.test_sources import KEYED
 from tests.internals import MASK
 
 __all__ = ["calor"]
@@ -124,3 +125,18 @@ def test_the_command_line_clears_the_timeout_too(calor):
 
     assert "timeout_mins" in calor("up s --sandbox --existing --timeout 0 --yes").out
     assert "Timeout" not in calor("show s --sandbox").out
+
+
+def test_a_plan_has_an_edits_errors_beside_the_others_at_the_lines_that_the_user_sees(page):
+    page.up(KEYED)
+    text = page.texts()["t.yaml"].replace("hidden: true", "constraints: [{allowed_pattern: x}]")
+
+    plan = page.plan(text.replace("default: 1", 'default: "******"'), values={"stray": "1"})
+
+    assert sorted(places(plan), key=str) == [
+        ("bad-default", "t.yaml", 6),
+        ("bad-value", "t.yaml", 7),
+        ("misplaced-mask", "t.yaml", 7),
+        ("undeclared-parameter", "the console", None),
+    ]
+    assert "sesame" not in str(plan)

@@ -121,6 +121,8 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
     assert ask(owner, owner.project_id, headers={"X-Auth-Token": None}).status_code == 401
     assert ask(reader, owner.project_id).status_code == (200 if route.role is READER else 403)
     assert ask(other, owner.project_id).status_code == 403
+    if route.path in ("/forms", "/choices"):  # tests/forms has their requests.
+        return
     elsewhere = ask(other, other.project_id)
     assert elsewhere.status_code == (200 if route.path in ("/stacks", "/check", "/watch") else 404)
     assert id not in json.dumps(elsewhere.json())

@@ -36,8 +36,11 @@ const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") +
 /** The templates that no other mentions, outermost first. */
 function mainCandidates(chosen: Chosen[]): Chosen[] {
   const documents = chosen.filter((each) => each.kind !== "file");
-  const isNested = ({ path }: Chosen) =>
-    documents.some((other) => other.path !== path && other.rough.includes(baseName(path)));
+  // A template in JSON may spell an accent as an escape.
+  const escaped = (name: string) =>
+    name.replace(/[^ -~]/g, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const mentions = ({ rough }: Chosen, name: string) => rough.includes(name) || rough.includes(escaped(name));
+  const isNested = (each: Chosen) => documents.some((other) => other !== each && mentions(other, baseName(each.path)));
   const depth = ({ path }: Chosen) => path.split("/").length;
   const templates = documents.filter((each) => each.kind === "template");
   return templates.sort((a, b) =>

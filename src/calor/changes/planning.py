@@ -33,7 +33,7 @@ from calor.plan.moves import suggest_moves
 from calor.plan.planner import plan_deletion
 from calor.plan.protection import WHOLE_STACK
 from calor.plan.safeguards import apply_safeguards
-from calor.template.bundle import EMPTY, Bundle, Program
+from calor.template.bundle import EMPTY, Bundle, Program, ShownTexts
 from calor.template.diagnostics import Diagnostic, one_of
 from calor.template.values import Json
 from calor.types.schema import Harm
@@ -55,7 +55,7 @@ class Planning:
             return await self._reopen(name, request.saved, request, stack)
         runtime, session = self.installation.runtime, await self.cloud.session()
         state, last_operation = await self._to_update(name, request, stack, request.heat_id)
-        revision = await runtime.blocking(
+        revision, composition = await runtime.blocking(
             partial(revision_for, self.installation, request, state.root, session.user_name)
         )
         if request.adopt and request.heat_id:
@@ -64,7 +64,10 @@ class Planning:
             )
         targets = Targets.of(request, state, last_operation)
         options = targets.add_to(request.options, state)
-        preview = await self._plan(state, last_operation, revision, options, begun=targets.begun)
+        preview = await self._plan(
+            state, last_operation, revision, options, begun=targets.begun, shown=composition.shown
+        )
+        preview.plan.diagnostics += composition.diagnostics
         if not preview.plan.errors:
             problems = targets.problems(preview.plan, preview.context)
             preview.plan.diagnostics += await runtime.planning(session.project_id, partial(list, problems))
@@ -129,9 +132,10 @@ class Planning:
         options: Options,
         may_repeat: bool = False,
         begun: Sequence[str] = (),
+        shown: ShownTexts | None = None,
     ) -> Preview:
         installation, session, last_serial = self.installation, await self.cloud.session(), state.last_serial
-        parse = partial(Program, Bundle.from_json(revision.bundle), installation.limits)
+        parse = partial(Program, Bundle.from_json(revision.bundle), installation.limits, shown=shown)
         program, facts = (
             await installation.runtime.planning(session.project_id, parse),
             Facts(frozenset(session.endpoints)),

@@ -14,7 +14,7 @@ from calor.plan.annotations import PROTECT
 from calor.store.revisions import newest_revision_time, reached_revisions, revision_ids
 from calor.store.store import Store
 from calor.template.bundle import Bundle
-from calor.template.diagnostics import Diagnostic, TemplateError
+from calor.template.diagnostics import Diagnostic
 from calor.template.hidden import NONE_HIDDEN
 
 _TICK = 0.001
@@ -41,16 +41,16 @@ def compose(installation: Installation, request: CreateOrUpdate, base: Revision 
     return composition
 
 
-def revision_for(installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str) -> Revision:
+def revision_for(
+    installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str
+) -> tuple[Revision, Composition]:
     base, number = starting_point(installation.store, request, root)
     composition = compose(installation, request, base)
-    if any(each.severity == "error" for each in composition.diagnostics):
-        raise TemplateError(composition.diagnostics)
     tags = list(request.tags if request.tags is not None else base.tags if base else ())
     if request.tags is None:  # Without explicit tags, keep the stack's current protection, even in a rollback.
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]
         tags += [PROTECT] if PROTECT in root.tags and PROTECT not in tags else []
-    return Revision(
+    revision = Revision(
         id=installation.runtime.new_id(),
         root_id=root.id,
         created_at=next_revision_time(installation, root.id),
@@ -62,6 +62,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
         rollback=root.rollback if request.rollback is None else request.rollback,
         returns_to=number,
     )
+    return revision, composition
 
 
 def next_revision_time(installation: Installation, root_id: str) -> float:
