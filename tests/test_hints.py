@@ -17,9 +17,6 @@ FOR_THE_COMMAND_LINE = (
     *("cli/", "library/", "pytest_plugin.py", "sandbox/", "server/", "cluster/", "store/", "cloud/configured.py"),
     *("service/local/", "service/project/", "service/seeding/", "service/generating/", "service/takeover/"),
     *("service/doctor.py", "service/remote.py", "changes/saved_plans.py"),
-    "api/native/stacks.py",
-    "changes/planning.py",
-    "changes/revisions.py",
 )
 # By file, a part of each text that is no advice to a user of the console.
 EXCEPTIONS = {

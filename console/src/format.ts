@@ -5,10 +5,10 @@ export const MASK = "******";
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Every page counts by this rule: a nested stack or a group is not itself a resource. */
-export function countedWithHolders(all: { nested: boolean }[]): string {
-  const holders = all.filter((each) => each.nested).length;
-  return counted(all.length - holders, "resource") + (holders ? `, with ${counted(holders, "nested stack")}` : "");
+/** Every page counts by this rule: a nested stack or a group that holds resources is not itself one. */
+export function countedWithHolders(all: unknown[], resources: unknown[]): string {
+  const holders = all.length - resources.length;
+  return counted(resources.length, "resource") + (holders ? `, with ${counted(holders, "nested stack")}` : "");
 }
 
 export const sentence = (text: string): string =>

@@ -69,6 +69,7 @@ def test_each_routes_reply_is_as_declared(api, others, document, names, furnish,
     user = others.admin if route.path == "/services" else api
     url = api.root + (route.prefix + route.path.replace(":path}", "}")).format(**names)
     query = {key: value for key, value in QUERIES.items() if key in route.query}
+    query |= {"address": names["resource_name"]} if route.path.endswith(("/resource", "/observation")) else {}
     body = route.body and body_for(api, route, names, sample)
 
     reply = user.http.request(route.method, url, json=body, params=query, allow_redirects=False)

@@ -40,6 +40,7 @@ def test_a_server_has_its_addresses_and_attributes_and_only_reads_are_sent(world
     assert addresses(stack, "server") == [("lan (floating)", floating), ("lan", fixed)]
     assert addresses(stack, "port") == [("Floating IP", floating), ("Fixed IP", fixed)]
     assert addresses(stack, "address") == [("Floating IP", floating), ("Leads to", fixed)]
+    assert addresses(stack, "subnet") == [("CIDR", "10.81.0.0/24")]
     assert [label for label, _ in addresses(stack, "router")] == ["Gateway"]
     assert [observed(stack, each)["attributes_error"] for each in hand.ids] == [None] * len(hand.ids)
     assert {method for method, _, _ in list(sandbox.requests)[before:]} == {"GET"}

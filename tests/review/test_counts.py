@@ -23,3 +23,18 @@ def test_a_plan_with_errors_gives_no_verdict(calor):
         said = calor(f"plan NAME -t t.yaml -f {form}", expect=3)
         assert "nothing" in said.out + said.err
         assert "harm" not in (said.out + said.err).lower()
+
+
+def test_the_command_line_counts_by_the_same_rule(calor):
+    def write(word):
+        calor.write("t.yaml", hot({"inner": resource("inner.yaml", unused=word), "a": work(value=word)}))
+
+    calor.write("inner.yaml", hot({"a": work()}, parameters={"unused": {"type": "string"}}))
+    write("one")
+    calor("up NAME -t t.yaml")
+    write("two")
+
+    counts = calor("plan NAME -t t.yaml -f json").json["counts"]
+
+    assert (counts["update"], counts["keep"]) == (1, 1)
+    assert "1 to update, 1 unchanged." in calor("plan NAME -t t.yaml").out

@@ -76,7 +76,7 @@ def test_only_the_drift_that_would_remain_is_listed(world, sandbox):
     found = drift(stack, resources)
 
     assert found.keys() == {"stays", "group"}
-    assert found["group"]["properties"][0]["actual"] == ["ingress IPv4 tcp 22 from anywhere"]
+    assert [rule["text"] for rule in found["group"]["security_rules"]["added"]] == ["ingress IPv4 tcp 22 from anywhere"]
     assert drift(stack, resources, converge=True) == {}
 
 

@@ -293,6 +293,8 @@ def planted(tmp_path_factory):
 
 def queries(route):
     """With nothing, and with everything that makes a reply say more."""
+    if route.path.endswith(("/resource", "/observation")):
+        return [{"address": name} for name in TEMPLATE["resources"]]
     more = {name: "true" for name, kind in route.query.items() if kind == "boolean" and name != "disable_rollback"}
     more |= {name: value for name, value in (("nested_depth", 5), ("with_attr", "console_urls")) if name in route.query}
     return [{}, more] if more else [{}]

@@ -108,7 +108,10 @@ def test_ctrl_c_stops_the_servers_work_and_waits_are_reported(calor, server):
 def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, route):
     owner, reader, other = (server.user(name) for name in ("calor", "calor-reader", "calor-alt"))
     name = f"owned{NATIVE_ROUTES.index(route)}"
-    id = owner.create(name, {}).rpartition("/")[2]
+    is_of_resource = route.path.endswith(("/resource", "/observation"))
+    id = owner.create(name, {"a": {"type": "OS::Heat::None"}} if is_of_resource else {}).rpartition("/")[2]
+    if is_of_resource:
+        owner.outcome(f"/stacks/{name}/{id}")
     bound = {"changes": {}, "removals": [], "refactorings": [], "policies": {}, "unfinished": []}
     approval = {"after": None, "bound": bound, "seen": [], "users": []}
     body = {"name": name, "request": None, "approval": approval, "template": {"name": "t", "content": template({})}}
@@ -116,6 +119,7 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
 
     def ask(user, project_id, **options):
         path = (route.prefix + route.path).format(tenant_id=project_id, stack_name=name, stack_id=id)
+        path += "?address=a" * is_of_resource
         return user.http.request(route.method, server.url + path, json=route.body and body, **options)
 
     assert ask(owner, owner.project_id, headers={"X-Auth-Token": None}).status_code == 401

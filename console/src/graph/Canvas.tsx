@@ -49,7 +49,7 @@ interface Drawn {
 const NodeShape = memo(
   ({ node, box, id, isSelected }: Drawn) => {
     const canFold = node.children.length > 0;
-    const room = Math.floor((box.width - (canFold ? 72 : 50)) / 7.4);
+    const room = Math.floor((box.width - (canFold ? 72 : 50)) / 8);
     const type = node.type.replace(/^OS::(Heat::)?|^.*\//, "");
     const size = node.group ? counted(node.children.length, "member") : counted(node.total, "resource");
     const isCalm = node.look.tone === "good" || node.look.tone === "idle";

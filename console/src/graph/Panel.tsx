@@ -99,7 +99,9 @@ export function Panel({ stack, node, onSelect }: OfStack & { node: Node; onSelec
     <aside class="side" aria-label="Selected resource" onKeyDown={(event) => event.key === "Escape" && onSelect()}>
       <header>
         <TypeIcon of={node} />
-        <h2>{address}</h2>
+        <h2>
+          <Wrapping text={address} />
+        </h2>
         <button type="button" class="quiet icon" onClick={() => onSelect()} aria-label="Close">
           <X size={16} />
         </button>

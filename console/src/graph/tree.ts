@@ -11,7 +11,7 @@ export interface Holder {
   children: Node[];
   isOpen: boolean;
   depth: number;
-  /** The resources at any depth inside, by tone. Nested stacks and groups are not counted, here or anywhere. */
+  /** The resources at any depth inside, by tone. Those that hold others are not counted. */
   inside: Record<Tone, number>;
   total: number;
 }
@@ -47,9 +47,9 @@ function tally(holder: Holder): void {
   for (const node of holder.children) {
     node.depth = holder.depth + 1;
     tally(node);
-    if (!node.nested) holder.inside[node.look.tone] += 1;
+    if (!node.children.length) holder.inside[node.look.tone] += 1;
     for (const tone in node.inside) holder.inside[tone as Tone] += node.inside[tone as Tone];
-    holder.total += node.nested ? node.total : 1;
+    holder.total += node.total || 1;
   }
 }
 

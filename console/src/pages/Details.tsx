@@ -56,16 +56,18 @@ function Resources({ stack }: OfStack) {
   return (
     <Loaded from={useGet<{ nodes: GraphNode[] }>(["stacks", stack.name, "graph"])}>
       {({ nodes }) => {
+        const holders = new Set(nodes.map((node) => node.parent));
+        const resources = nodes.filter((node) => !holders.has(node.address));
         return (
           <Listing<Row>
             noun="resource"
-            items={nodes.filter((node) => !node.nested)}
+            items={resources}
             keyOf={(row) => row.address}
             text={(row) => `${row.address} ${row.type} ${row.physical_id ?? ""}`}
             look={lookOf}
             columns={resourceColumns({ stack })}
             usualOrder="Resource"
-            total={countedWithHolders(nodes)}
+            total={countedWithHolders(nodes, resources)}
           />
         );
       }}

@@ -61,7 +61,7 @@ export function Events({ stack }: OfStack) {
     {
       title: "Resource",
       sortBy: (event) => event.address,
-      cell: ({ address }) => address ? <ResourceLink stack={stack} address={address} /> : <strong>The stack</strong>,
+      cell: ({ address }) => <ResourceLink stack={stack} address={address} />,
     },
     {
       title: "Type",

@@ -28,7 +28,7 @@ interface Report {
   operation: { id: string; status: string; elapsed_s: number };
   operations: { id: string; action: string; began: string }[];
   steps: Step[];
-  gaps: { start_s: number; end_s: number; cause: string }[];
+  gaps: { start_s: number; end_s: number; cause: string | null }[];
 }
 
 // A gap is listed if it is at least this share of the operation's time.
@@ -83,7 +83,15 @@ function columnsOf({ stack }: OfStack, total: number): Column<Step>[] {
 function Steps({ stack, report: { operation, operations, steps, gaps } }: OfStack & { report: Report }) {
   const total = steps.reduce((most, step) => Math.max(most, step.end_s ?? step.start_s), operation.elapsed_s);
   const pauses = gaps.filter((gap) => gap.end_s - gap.start_s >= SMALLEST_GAP * total).map((gap): Step => (
-    { ...gap, address: "", type: "", action: gap.cause, status: "WAIT_COMPLETE", critical: true }
+    {
+      ...gap,
+      cause: gap.cause ?? "between steps",
+      address: "",
+      type: "",
+      action: "",
+      status: "WAIT_COMPLETE",
+      critical: true,
+    }
   ));
   const [all, isOnlyCritical] = [[...steps, ...pauses], Boolean(queryValue("critical"))];
   const shown = isOnlyCritical ? all.filter((step) => step.critical) : all;

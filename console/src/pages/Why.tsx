@@ -43,7 +43,9 @@ function Card({ stack, cause }: OfStack & { cause: Cause }) {
   return (
     <article class={`card entry cause ${look.tone}`}>
       <header>
-        <h2>{cause.address ? <ResourceLink stack={stack} address={cause.address} /> : "The stack"}</h2>
+        <h2>
+          <ResourceLink stack={stack} address={cause.address} />
+        </h2>
         <span class="muted anywhere">{cause.type}</span>
         <span class="spacer" />
         <Status look={look} />

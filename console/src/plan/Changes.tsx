@@ -157,7 +157,7 @@ export function Changes({ changes }: { changes: Change[] }) {
       keyOf={(change) => `${change.address} ${change.action} ${change.physical_id} ${change.members?.[0]}`}
       text={(change) => JSON.stringify(Object.values(change))}
       card={(change) => <Card change={change} />}
-      total={countedWithHolders(changes)}
+      total={countedWithHolders(changes, changes.filter((each) => !each.holds_resources))}
     />
   );
 }

@@ -21,7 +21,7 @@ function Tile({ tone, figure, label }: { tone: Tone; figure: string; label: stri
 
 /** It is shown only for a plan with no errors: what was not planned may be the harmful part. */
 export function Totals({ plan }: { plan: Plan }) {
-  const resources = plan.changes.filter((change) => !change.nested);
+  const resources = plan.changes.filter((change) => !change.holds_resources);
   const tiles = Object.entries(ACTIONS).map(([action, tone]) => {
     const found = resources.filter((change) => actionOf(change) === action);
     const perhaps = found.filter((change) => !change.certain).length;
@@ -30,7 +30,7 @@ export function Totals({ plan }: { plan: Plan }) {
       <Tile key={action} tone={found.length ? tone : "idle"} figure={found.length.toLocaleString("en")} label={label} />
     );
   });
-  const isInterruptingOnly = plan.interrupts && plan.harm === "harmless";
+  const isInterruptingOnly = plan.interrupts && plan.harm === "overriding";
   return (
     <div class="tiles">
       {tiles}
@@ -89,6 +89,7 @@ function Others({ plan }: { plan: Plan }) {
     ["Protection lifted", orStack(plan.protection.lifted)],
     ["Outputs that change", chips(plan.outputs)],
     ["Not counted against the quota", chips(plan.quota_uncounted)],
+    ["Not compared with the cloud", chips(plan.not_compared)],
     ["Quota not checked", chips(plan.not_checked?.quota)],
     ["Dependents not checked", chips(plan.not_checked?.dependents)],
   ];

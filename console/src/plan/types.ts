@@ -15,6 +15,7 @@ export interface Step {
 
 export interface Change extends Step {
   harm: Harm;
+  holds_resources: boolean;
   reason: string | null;
   loses: string | null;
   disposable: boolean;
@@ -57,6 +58,7 @@ export interface Plan {
   outputs: string[];
   protection: { added: string[]; lifted: string[] };
   removed_members?: { address: string; indexes: (string | number)[] }[];
+  not_compared?: string[];
   quota?: Quota[];
   quota_uncounted?: string[];
   not_checked?: { quota: string[]; dependents: string[] };

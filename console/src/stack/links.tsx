@@ -13,6 +13,7 @@ export const linkToLine = (stack: Stack, at: Position): string | undefined =>
   at.file ? link(["stacks", stack.name, "template"], queryFor(at)) : undefined;
 
 export function ResourceLink({ stack, address }: OfStack & { address: string }) {
+  if (!address) return <strong>The stack</strong>;
   return (
     <a class="name" href={linkTo(stack, "graph", address)}>
       <Wrapping text={address} />

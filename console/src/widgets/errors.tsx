@@ -41,10 +41,18 @@ export function Finding({ found, href, children }: { found: Diagnostic; href?: s
   );
 }
 
-export function Overtaken({ user, action, time }: { user: string | null; action: string; time: string }) {
+interface Deed {
+  user: string | null;
+  action: string;
+  time: string;
+  is_stop?: boolean;
+}
+
+export function Overtaken({ user, action, time, is_stop }: Deed) {
+  const deed = is_stop ? "stopped an operation" : `began ${anOperation(action)}`;
   return (
     <>
-      {user ?? "calor"} began {anOperation(action)} on <When time={time} />.
+      {user ?? "calor"} {deed} on <When time={time} />.
     </>
   );
 }

@@ -9,7 +9,15 @@ from typing import Any
 from calor.api.access import Role
 from calor.api.heat import about, bodies, changes, events, replies, resources, software, stacks
 from calor.api.native import bodies as native_bodies
-from calor.api.native import editing, following, following_shapes, inspecting, reports
+from calor.api.native import (
+    editing,
+    editing_replies,
+    following,
+    following_shapes,
+    inspecting,
+    inspecting_replies,
+    reports,
+)
 from calor.api.native import replies as native_replies
 from calor.api.native import stacks as native
 from calor.api.route import NATIVE_PREFIX, Route
@@ -169,7 +177,29 @@ NATIVE_ROUTES = (
     _report("timeline", "Time the steps of an operation", native_replies.Timeline, query={"operation": "string"}),
     _native("GET", STACK + "/progress", native.progress, READER, "Follow a change",
             query=_typed("string", "marker", "operation"), reply=native_replies.Progress),
-    *editing.ROUTES, *following.ROUTES, *inspecting.ROUTES,
+
+    _native("GET", "/watch", following.watch, READER, "Wait until a stack, or the list of stacks, changes",
+            query={"seen": "string", "wait": "integer", "stack": "string"}, reply=following_shapes.Stamp),
+    _native("GET", NAMED + "/summary", following.summary, READER,
+            "Show a stack's operation, failure, waits and possible actions", reply=following_shapes.SummarizedStack),
+    _native("POST", NAMED + "/actions", following.act, MEMBER,
+            "Stop, suspend, resume or check a stack, clear a hook or mark a resource", following_shapes.ACTION,
+            reply=following_shapes.StartedAction),
+
+    _native("GET", NAMED + "/resource", inspecting.describe, READER, "Show one resource as it is recorded",
+            query={"address": "string"}, reply=inspecting_replies.DescribedResource),
+    _native("GET", NAMED + "/observation", inspecting.observe, READER,
+            "Read one resource's addresses, attributes and drift", query={"address": "string", "reveal": "boolean"},
+            reply=inspecting_replies.Observation),
+
+    _native("GET", NAMED + "/sources", editing.show_sources, READER,
+            "Show a stack's template, environments and files as texts", reply=editing_replies.StackSources),
+    _native("GET", NAMED + "/diff", editing.show_diff, READER, "Show the texts that a revision changed",
+            query={"revision": "integer"}, reply=editing_replies.RevisionDiff),
+    _native("POST", "/forms", editing.form, MEMBER, "Describe a request's parameters, files and mistakes",
+            native_bodies.FORM, reply=editing_replies.Form),
+    _native("GET", "/choices", editing.choices, MEMBER, "List the cloud's objects of one kind",
+            query={"kind": "string"}, reply=editing_replies.Choices),
 )
 ALL_ROUTES = (*ROUTES, *NATIVE_ROUTES)
 # fmt: on

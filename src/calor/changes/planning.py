@@ -253,6 +253,6 @@ def _check_cleared(request: CreateOrUpdate, preview: Preview) -> None:
     if template := preview.context.program.root:
         for name in request.cleared:
             if name not in template.parameters and name not in preview.stack.parameters:
-                message = f'--clear-parameter names "{name}", which is not a parameter'
+                message = f'"{name}" is not a parameter, so it cannot be cleared'
                 hint = one_of(name, template.parameters)
                 preview.plan.diagnostics.append(Diagnostic("undeclared-parameter", message, hint=hint))

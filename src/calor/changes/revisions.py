@@ -74,7 +74,7 @@ def next_revision_time(installation: Installation, root_id: str) -> float:
 def review_return(store: Store, root: Stack, number: int) -> list[Diagnostic]:
     if not is_partial(store, revision_ids(store, root)[number - 1]):
         return []
-    message = f"Revision {number} was applied only in part, with --only. This plan applies all of it"
+    message = f"Revision {number} was applied only in part. This plan applies all of it"
     return [Diagnostic("partial-revision", message, severity="warning")]
 
 
@@ -88,7 +88,7 @@ def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
         completed = (index for index in range(len(earlier), 0, -1) if earlier[index - 1] in reached)
         number = next((index for index in completed if not is_partial(store, earlier[index - 1])), 0)
         if not number:
-            raise Refused(f"Stack {root.name} has no earlier revision that was completed; see `calor history`.")
+            raise Refused(f"Stack {root.name} has no earlier revision that was completed; see its history.")
     if number > len(ids):
         raise Refused(f"Stack {root.name} has no revision {number}; its newest is {len(ids)}.")
     return number, ids[number - 1]

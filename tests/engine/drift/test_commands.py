@@ -71,6 +71,7 @@ def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
     repaired = calor("up NAME --existing --refresh --yes").out
 
     assert "overwrites a change made by hand: rules added ingress IPv4 tcp 23 from anywhere" in repaired
+    assert "- rule: ingress IPv4 tcp 23 from anywhere" in repaired and '{"added"' not in repaired
     assert calor("drift NAME --exit-code -f json").json["resources"] == []
     assert calor.is_settled() and calor.is_settled("--existing --refresh")
     assert by_hand("network", "GET", f"/networks/{ids['net']}")["network"]["name"] == "lan"

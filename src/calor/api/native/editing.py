@@ -5,14 +5,10 @@ from dataclasses import asdict
 from functools import partial
 from typing import TypeVar
 
-from calor.api.access import Role
 from calor.api.call import ApiCall
 from calor.api.errors import Fault
-from calor.api.native import editing_replies as replies
-from calor.api.native.bodies import FORM
 from calor.api.native.requests import request_of
 from calor.api.native.stacks import named
-from calor.api.route import NATIVE_PREFIX, Route
 from calor.changes.errors import NoSuchStack
 from calor.changes.request import Waivers
 from calor.cloud.choices import list_choices
@@ -55,19 +51,3 @@ async def choices(call: ApiCall) -> Json:
         raise Fault(400, f'"kind" must be a kind of object; {one_of(kind[:100], catalog.object_kinds)}')
     found, is_complete = await list_choices(call.caller.cloud, catalog.lookups[kind])
     return {"choices": list(map(asdict, found)), "is_complete": is_complete}
-
-
-_native = partial(Route, prefix=NATIVE_PREFIX)
-
-# fmt: off
-ROUTES: tuple[Route, ...] = (
-    _native("GET", "/stacks/{stack_name}/sources", show_sources, Role.READER,
-            "Show a stack's template, environments and files as texts", reply=replies.StackSources),
-    _native("GET", "/stacks/{stack_name}/diff", show_diff, Role.READER, "Show the texts that a revision changed",
-            query={"revision": "integer"}, reply=replies.RevisionDiff),
-    _native("POST", "/forms", form, Role.MEMBER, "Describe a request's parameters, files and mistakes", FORM,
-            reply=replies.Form),
-    _native("GET", "/choices", choices, Role.MEMBER, "List the cloud's objects of one kind", query={"kind": "string"},
-            reply=replies.Choices),
-)
-# fmt: on

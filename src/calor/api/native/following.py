@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from calor.api.access import Role
 from calor.api.call import ApiCall, to_count
 from calor.api.errors import Fault
-from calor.api.native import following_shapes as shapes
 from calor.api.native.stacks import named, request_key
 from calor.api.polling import long_poll
-from calor.api.route import NATIVE_PREFIX, Route
 from calor.changes.approval import Seen
 from calor.changes.policy import NATIVE
 from calor.changes.repeats import RequestKey, once
@@ -76,17 +73,3 @@ async def _act_on_resource(call: ApiCall, root: Stack, operation: Operation, key
     is_unhealthy = action == "mark-unhealthy"
     reason = f"Marked {'unhealthy' if is_unhealthy else 'healthy'} by {call.caller.user_name}"
     await orchestrator.mark_health(stack, address[-1], is_unhealthy, reason, key)
-
-
-_native = partial(Route, prefix=NATIVE_PREFIX)
-# fmt: off
-ROUTES = (
-    _native("GET", "/watch", watch, Role.READER, "Wait until a stack, or the list of stacks, changes",
-            query={"seen": "string", "wait": "integer", "stack": "string"}, reply=shapes.Stamp),
-    _native("GET", "/stacks/{stack_name}/summary", summary, Role.READER,
-            "Show a stack's operation, failure, waits and possible actions", reply=shapes.SummarizedStack),
-    _native("POST", "/stacks/{stack_name}/actions", act, Role.MEMBER,
-            "Stop, suspend, resume or check a stack, clear a hook or mark a resource", shapes.ACTION,
-            reply=shapes.StartedAction),
-)
-# fmt: on

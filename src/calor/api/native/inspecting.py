@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 
 from calor.api import access
 from calor.api.call import ApiCall
 from calor.api.errors import Fault
-from calor.api.native.inspecting_replies import DescribedResource, Observation
 from calor.api.native.reports import subject_of
-from calor.api.route import NATIVE_PREFIX, Route
 from calor.engine.secrets import without_signatures
 from calor.service.disclosure import ReadersView, Sensitive
 from calor.service.reports import observation, resource
@@ -55,14 +52,3 @@ async def observe(call: ApiCall) -> Json:
         return _without_signatures(shown)
 
     return reveal(found) if reveals else await call.blocking(as_for_readers)
-
-
-_native = partial(Route, "GET", role=access.Role.READER, prefix=NATIVE_PREFIX)
-# fmt: off
-ROUTES = (
-    _native("/stacks/{stack_name}/resource", describe, summary="Show one resource as it is recorded",
-            query={"address": "string"}, reply=DescribedResource),
-    _native("/stacks/{stack_name}/observation", observe, summary="Read one resource's addresses, attributes and drift",
-            query={"address": "string", "reveal": "boolean"}, reply=Observation),
-)
-# fmt: on

@@ -25,6 +25,8 @@ class Diagnostic(_Position):
     code: str
     message: str
     hint: str | None
+    plain_hint: str | None
+    waiver: dict[str, str] | None
     missing_file: NotRequired[str]
 
 
@@ -77,6 +79,7 @@ class PlannedChange(TypedDict):
     security_rules: RuleChanges
     certain: bool
     nested: bool
+    holds_resources: bool
     physical_id: str | None
     reason: str | None
     properties: list[Json]
@@ -201,6 +204,7 @@ class OutputValue(TypedDict):
     value: Any
     description: Any
     error: str | None
+    pending: NotRequired[bool]
 
 
 class Details(Summary):
@@ -255,6 +259,13 @@ class Progress(Events):
     stack: Details | None
 
 
+class NodeWait(TypedDict):
+    what: str
+    since: str
+    until: str | None
+    hook: str | None
+
+
 class Node(TypedDict):
     address: str
     name: str
@@ -262,7 +273,10 @@ class Node(TypedDict):
     type: str
     status: str
     reason: str
+    reason_kind: ReasonKind
     physical_id: str | None
+    unhealthy: bool
+    waiting: NodeWait | None
     nested: bool
     group: bool
     needs: list[str]
@@ -306,6 +320,11 @@ class DriftedProperty(TypedDict):
     actual: Any
     partial: bool
     repairable: bool
+    as_rules: NotRequired[bool]
+
+
+class DriftedRules(RuleChanges):
+    kept: list[SecurityRule]
 
 
 class DriftedResource(TypedDict):
@@ -316,6 +335,7 @@ class DriftedResource(TypedDict):
     state: Literal["changed", "gone", "broken", "unknown"]
     reason: str | None
     properties: list[DriftedProperty]
+    security_rules: NotRequired[DriftedRules]
 
 
 class Drift(TypedDict):
@@ -330,8 +350,11 @@ class Cause(_Position):
     address: str
     type: str
     status: str
+    kind: ReasonKind
     waiting: bool
     since: str
+    until: str | None
+    hook: str | None
     elapsed_s: float
     during: str | None
     message: str
@@ -367,10 +390,17 @@ class TimedStep(TypedDict):
     type: str
     action: str
     status: str
+    reason_kind: ReasonKind
     nested: bool
     start_s: float
     end_s: float | None
     critical: bool
+
+
+class Gap(TypedDict):
+    start_s: float
+    end_s: float
+    cause: str | None
 
 
 class Timeline(TypedDict):
@@ -378,6 +408,7 @@ class Timeline(TypedDict):
     operations: list[OperationHeading]
     steps: list[TimedStep]
     critical_path: list[str]
+    gaps: list[Gap]
 
 
 class DeployedTemplate(TypedDict):

@@ -30,7 +30,7 @@ def _roots(call: ApiCall) -> list[Stack]:
 
 
 def _missing(call: ApiCall, name: str) -> NoSuchStack:
-    hint = did_you_mean(name, [each.name for each in _roots(call)], "see `calor list`.")
+    hint = did_you_mean(name, [each.name for each in _roots(call)], "see the list of stacks.")
     return NoSuchStack(f"There is no stack {name[:300]}; {hint}", "not-found")
 
 

@@ -253,7 +253,7 @@ def _change_summary(plan: Json) -> Iterator[Line]:
     if not changes:
         yield [f"{', '.join(edits)}. No object changes." if edits else _nothing_to_do(plan)]
         return
-    leaves = _without_holders(changes)
+    leaves = [change for change in changes if not change.get("holds_resources", change["nested"])]
     actions = Counter((shown_action(change), change["certain"]) for change in leaves)
     parts = [
         f"{actions[action, certain]:,} {'to' if certain else 'perhaps to'} {action}"
@@ -262,6 +262,7 @@ def _change_summary(plan: Json) -> Iterator[Line]:
         if actions[action, certain]
     ]
     line: list[str | Styled] = [", ".join(edits + parts + [f"{kept:,} unchanged"] * bool(kept)) + ". "]
+    line = line if edits or parts or kept else []
     harms = Counter(change["harm"] for change in leaves)
     if plan["harm"] == "harmless":
         line.append(Styled("All harmless.", "green"))

@@ -26,8 +26,8 @@ from calor.resources.neutron.security_rule import (
 )
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Value, is_known
-from calor.types.contract import SELF, Instance, Peer, Wait
+from calor.template.values import Json, Secret, Value, has_secret, is_known
+from calor.types.contract import SELF, ComparedRules, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.differences import by_hand, entries, needs_update
 from calor.types.features import FeatureUse
@@ -94,11 +94,29 @@ class _Rules:
         others = (rule for key, rule in self.present.items() if key not in wanted and rule["id"] not in known)
         return [rule for rule in others if not await self.obj.is_held(rule["id"])]
 
+    def _missing_rules(self) -> list[Document]:
+        return [rule for key, rule in self._wanted().items() if key not in self.present]
+
     async def drift(self) -> Json:
-        missing = (rule for key, rule in self._wanted().items() if key not in self.present)
-        return entries(
-            "rules", sorted(map(describe_rule, await self._manual_rules())), sorted(map(describe_rule, missing))
+        added, removed = await self._manual_rules(), self._missing_rules()
+        return entries("rules", sorted(map(describe_rule, added)), sorted(map(describe_rule, removed)))
+
+    async def compared(self) -> ComparedRules:
+        manual = await self._manual_rules()
+        added, removed = (
+            [(describe_rule(rule), self._shown(rule)) for rule in rules] for rules in (manual, self._missing_rules())
         )
+        kept = [await self._shown_safely(rule) for rule in self.present.values() if rule not in manual]
+        return ComparedRules("rules", added, removed, kept)
+
+    def _shown(self, rule: Document) -> Json:
+        remote = rule.get("remote_group_id") or rule.get("remote_address_group_id")
+        return rule_fields(rule, "self" if remote == self.group["id"] else remote)
+
+    async def _shown_safely(self, rule: Document) -> Value:
+        """A rule that is a resource of its own, in any stack, may have been given a hidden value."""
+        holder = None if self._is_own(rule) else await self.obj.foreign(rule["id"])
+        return Secret(self._shown(rule)) if holder and has_secret(holder.props) else self._shown(rule)
 
     async def _ensure(self, key: str, fields: Document) -> None:
         obj, rule = self.obj, self.present.get(key)
@@ -247,6 +265,10 @@ class SecurityGroup(NeutronType):
 
     async def compare(self, obj: Instance, found: Document) -> Json:
         return await super().compare(obj, found) | await _Rules(obj, found).drift()
+
+    async def compare_rules(self, obj: Instance) -> ComparedRules | None:
+        found = await self.fetch(obj)
+        return await _Rules(obj, found).compared() if found else None
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         return [*(id for key, id in made.items() if key != SELF), *group_notes(peer).get("inherited", ())]

@@ -149,7 +149,7 @@ class Subnet(NeutronType):
             "list", "The further routes for its hosts.", shape=[{"destination": None, "nexthop": None}]
         ),
         "ip_version": Attr("string", "Its IP version."),
-        "cidr": Attr("string", "Its block of addresses."),
+        "cidr": Attr("string", "Its block of addresses.", address="CIDR"),
         "dns_nameservers": Attr("list", "The name servers for its hosts."),
         "enable_dhcp": Attr("string", "Whether DHCP serves it."),
         "show": SHOW,
