@@ -116,6 +116,12 @@ function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources |
     event.preventDefault();
     setPhase("submitted");
   };
+  // A new stack begins with its template. Most changes are of a parameter, so those come first.
+  const editor = (
+    <Section title="Template">
+      <SourceEditor store={store} sources={sources} form={form.data} onBusy={setReading} />
+    </Section>
+  );
   return (
     <form class="sections" onSubmit={onSubmit} ref={element} noValidate>
       {stack ? <StackNotes stack={stack} /> : (
@@ -135,9 +141,7 @@ function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources |
           </Field>
         </div>
       )}
-      <Section title="Template">
-        <SourceEditor store={store} sources={sources} form={form.data} onBusy={setReading} />
-      </Section>
+      {!stack && editor}
       {form.isEnabled && (
         <Section title="Parameters">
           <Loaded from={form}>
@@ -150,6 +154,7 @@ function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources |
           </Loaded>
         </Section>
       )}
+      {stack && editor}
       <Section title="Settings">
         <Settings store={store} sources={sources} />
       </Section>

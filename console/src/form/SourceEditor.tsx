@@ -8,12 +8,10 @@ import { Badge, Notice, Wrapping } from "../widgets/basics.tsx";
 import { Diff } from "../widgets/Diff.tsx";
 import { type Document, Documents, queryFor, wantedLine } from "../widgets/Documents.tsx";
 import { Editor } from "../widgets/Editor.tsx";
-import { Finding } from "../widgets/errors.tsx";
+import { Findings } from "../widgets/errors.tsx";
 import { replace, sourceOf, supply, take } from "./choosing.ts";
 import { documentsWith, type DraftStore, isOvertaken, type Shown } from "./draft.ts";
 import type { Form } from "./fields.ts";
-
-const MOST_FINDINGS = 20;
 
 interface Props {
   store: DraftStore;
@@ -132,22 +130,6 @@ function Offered({ store, sources }: Props) {
   );
 }
 
-function Findings({ form }: { form: Form }) {
-  const found = form.diagnostics.filter(({ code }) => code !== "undeclared-parameter" || !form.stray_values.length);
-  const first = found.toSorted((a, b) => Number(b.severity === "error") - Number(a.severity === "error")).slice(
-    0,
-    MOST_FINDINGS,
-  );
-  return (
-    <div>
-      {first.map((each, index) => (
-        <Finding key={index} found={each} href={each.file ? link(address.value.steps, queryFor(each)) : undefined} />
-      ))}
-      {found.length > first.length && <p class="muted">And {found.length - first.length} more.</p>}
-    </div>
-  );
-}
-
 function freeName(stem: string, documents: Shown[]): string {
   for (let number = 1;; number++) {
     const name = `${stem}${number > 1 ? `-${number}` : ""}.yaml`;
@@ -165,6 +147,8 @@ export function SourceEditor({ store, sources, form, onBusy }: Props & { onBusy:
   const wanted = missing.filter(({ name }) => !documents.some((each) => each.kind === "file" && each.name === name));
   const lacking = wanted.filter((each) => !sourceOf(store, each));
   const idle = [...store.spare.value.values()].filter((file) => !file.webkitRelativePath && !wanted.length);
+  // A typed value that the template lacks has a notice of its own among the fields.
+  const findings = form?.diagnostics.filter(({ code, file }) => code !== "undeclared-parameter" || file) ?? [];
   useEffect(() => void supply(store, sources, wanted).catch(onError), [form, store.spare.value]);
 
   function onPick(files: File[]) {
@@ -244,7 +228,10 @@ export function SourceEditor({ store, sources, form, onBusy }: Props & { onBusy:
           </div>
         </Notice>
       )}
-      {form && <Findings form={form} />}
+      <Findings
+        all={findings}
+        lineOf={(found) => found.file ? link(address.value.steps, queryFor(found)) : undefined}
+      />
     </div>
   );
 }

@@ -59,7 +59,7 @@ export function Bar({ current, onSkip }: { current: Session; onSkip: () => void 
       <Projects current={current} />
       <span class="spacer" />
       <Heard />
-      <span class="muted">{current.user}{!current.may_change && " (read only)"}</span>
+      <span class="muted user">{current.user}{!current.may_change && " (read only)"}</span>
       <button type="button" class="quiet" onClick={switchTheme} aria-label="Switch between light and dark">
         <span class="half-moon" />
       </button>

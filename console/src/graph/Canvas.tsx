@@ -53,7 +53,7 @@ const NodeShape = memo(
     const type = node.type.replace(/^OS::(Heat::)?|^.*\//, "");
     const size = node.group ? counted(node.children.length, "member") : counted(node.total, "resource");
     const isCalm = node.look.tone === "good" || node.look.tone === "idle";
-    const kind = canFold ? (node.isOpen ? `${size} · ${type}` : size) : isCalm ? type : node.look.label;
+    const kind = canFold ? size : isCalm ? type : node.look.label;
     const name = node.holder?.group && /^\d+$/.test(node.name) ? `${node.holder.name}/${node.name}` : node.name;
     let shareLeft = 9;
     const share = (tone: typeof SHARES[number]) => {

@@ -7,13 +7,15 @@ import { type Box, NODE } from "./layout.ts";
 
 const MARGIN = 24;
 const SMALLEST_TEXT = 0.3; // the scale below which nodes are only coloured boxes
-const READABLE = 0.7;
+const READABLE = 0.6;
+const NARROW_PX = 700;
 
 export class Viewport {
   readonly #zoom = zoom<SVGSVGElement, unknown>().scaleExtent([0.005, 2.5]);
   readonly #resizing: ResizeObserver;
   #content: Size = { width: 0, height: 0 };
   #isFitted = true; // The graph is refitted to the window until the user pans or zooms.
+  #showsAll = innerWidth > NARROW_PX; // On a phone, a fitted graph is too small to read, so it opens at its start.
   #followed: Box | undefined;
 
   constructor(private readonly svg: SVGSVGElement, view: SVGGElement) {
@@ -37,7 +39,7 @@ export class Viewport {
   }
 
   fit(): void {
-    [this.#isFitted, this.#followed] = [true, undefined];
+    [this.#isFitted, this.#showsAll, this.#followed] = [true, true, undefined];
     this.#keepView();
   }
 
@@ -71,11 +73,12 @@ export class Viewport {
         (height - 2 * MARGIN) / this.#content.height,
       );
       wanted = centred(k, this.#content.width / 2, this.#content.height / 2);
+      if (!this.#showsAll && k < READABLE) wanted = zoomIdentity.translate(MARGIN, MARGIN).scale(READABLE);
     }
     if (this.#followed) {
       const { x, y } = this.#followed;
       const [[left, top], [right, bottom]] = [wanted.apply([x, y]), wanted.apply([x + NODE.width, y + NODE.height])];
-      if (left < 0 || top < 0 || right > width || bottom > height || wanted.k <= SMALLEST_TEXT) {
+      if (left < 0 || top < 0 || right > width || bottom > height || wanted.k < READABLE) {
         wanted = centred(Math.max(wanted.k, READABLE), x + NODE.width / 2, y + NODE.height / 2);
       }
     }

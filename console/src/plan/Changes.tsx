@@ -4,7 +4,7 @@ import { useMemo } from "preact/hooks";
 import { countedWithHolders } from "../format.ts";
 import { TypeIcon } from "../graph/icons.tsx";
 import type { Tone } from "../status.ts";
-import { Badge, Prose } from "../widgets/basics.tsx";
+import { Badge, Prose, Wrapping } from "../widgets/basics.tsx";
 import { type Compared, Comparison, Rules } from "../widgets/Diff.tsx";
 import { Listing } from "../widgets/Listing.tsx";
 import type { Change, Harm, Step } from "./types.ts";
@@ -106,7 +106,9 @@ function Card({ change }: { change: Folded }) {
       <header>
         <Badge tone={ACTIONS[actionOf(change)] ?? "idle"}>{verbOf(change)}</Badge>
         <TypeIcon of={change} />
-        <h3>{change.address}</h3>
+        <h3>
+          <Wrapping text={change.address} />
+        </h3>
         {members && <Badge tone="idle">× {members.length.toLocaleString("en")}</Badge>}
         <span class="muted anywhere">{change.type}</span>
         <span class="spacer" />

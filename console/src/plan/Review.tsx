@@ -9,7 +9,7 @@ import { useLoad } from "../api/queries.ts";
 import type { Diagnostic, Stack, Waiver } from "../api/types.ts";
 import { inputsOf, useRevisions } from "../pages/History.tsx";
 import { Empty, Facts, Notice, Working } from "../widgets/basics.tsx";
-import { Finding, Overtaken, Refused } from "../widgets/errors.tsx";
+import { Findings, Overtaken, Refused } from "../widgets/errors.tsx";
 import { LostReply, useSubmission } from "../widgets/submitting.tsx";
 import { Contents, Totals } from "./Contents.tsx";
 import type { Asked, Planned } from "./types.ts";
@@ -177,7 +177,6 @@ export function Review({ asked: given, ...props }: Props) {
   const { plan } = planned;
   const errors = plan.diagnostics.filter((each) => each.severity === "error");
   const offers = new Map(errors.flatMap(({ waiver }) => waiver ? [[labelOf(waiver), waiver] as const] : []));
-  const findings = [...errors, ...plan.diagnostics.filter((each) => each.severity !== "error")];
   return (
     <div class="sections review">
       {!errors.length && <Totals plan={plan} />}
@@ -190,9 +189,9 @@ export function Review({ asked: given, ...props }: Props) {
           </p>
         </Notice>
       )}
-      {findings.length > 0 && (
+      {plan.diagnostics.length > 0 && (
         <div>
-          {findings.map((found, index) => <Finding key={index} found={found} href={lineOf?.(found)} />)}
+          <Findings all={plan.diagnostics} lineOf={lineOf} />
           <div class="actions">
             {[...offers].map(([label, waiver]) => (
               <button key={label} type="button" onClick={() => planAgain(waiver)}>{label}</button>

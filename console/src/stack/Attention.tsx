@@ -2,7 +2,7 @@
 
 import type { Wait } from "../api/types.ts";
 import { lookOfFailure } from "../status.ts";
-import { Notice, Prose, When } from "../widgets/basics.tsx";
+import { Notice, Prose, When, Wrapping } from "../widgets/basics.tsx";
 import { ClearHook } from "./actions.tsx";
 import { linkTo, type OfStack, ResourceLink } from "./links.tsx";
 
@@ -32,7 +32,9 @@ export function Attention({ stack }: OfStack) {
             <span class="clamped">
               <strong>{look.label}.</strong> {failure.address && (
                 <>
-                  <code>{failure.address}</code>
+                  <code>
+                    <Wrapping text={failure.address} />
+                  </code>
                   {": "}
                 </>
               )}

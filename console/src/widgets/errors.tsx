@@ -5,8 +5,10 @@ import { Refusal } from "../api/http.ts";
 import { connection } from "../api/live.ts";
 import type { Loading } from "../api/queries.ts";
 import type { Diagnostic, Position } from "../api/types.ts";
-import { anOperation } from "../format.ts";
+import { anOperation, counted } from "../format.ts";
 import { Notice, Prose, When, Working } from "./basics.tsx";
+
+const MOST_ERRORS = 50;
 
 /** Where in a template something is written, with the line itself if it is known. `href` opens the file there. */
 export function Place({ at: { file, line, column, path, text }, href }: { at: Position; href?: string }) {
@@ -21,23 +23,53 @@ export function Place({ at: { file, line, column, path, text }, href }: { at: Po
   );
 }
 
-export function Finding({ found, href, children }: { found: Diagnostic; href?: string; children?: ComponentChildren }) {
-  return (
-    <Notice tone={found.severity === "error" ? "failed" : "warned"}>
-      <p>
-        <strong>
-          <Prose text={found.message} />
-        </strong>{" "}
-        <code class="muted">{found.code}</code>
-      </p>
-      <Place at={found} href={href} />
+interface FindingsProps {
+  all: Diagnostic[];
+  lineOf?: (found: Diagnostic) => string | undefined;
+}
+
+/** Each error is shown with its line. Warnings share one short list, so that they do not bury what follows. */
+export function Findings({ all, lineOf }: FindingsProps) {
+  const [errors, warnings] = ["error", "warning"].map((severity) => all.filter((each) => each.severity === severity));
+  const warning = (found: Diagnostic, index: number) => (
+    <li key={index}>
+      <Prose text={found.message} />
       {found.plain_hint && (
-        <p>
-          Hint: <Prose text={found.plain_hint} />
-        </p>
+        <>
+          ; <Prose text={found.plain_hint} />
+        </>
       )}
-      {children}
-    </Notice>
+      <Place at={{ file: found.file, line: found.line }} href={lineOf?.(found)} />
+    </li>
+  );
+  return (
+    <>
+      {errors.slice(0, MOST_ERRORS).map((found, index) => (
+        <Notice key={index} tone="failed">
+          <p>
+            <strong>
+              <Prose text={found.message} />
+            </strong>{" "}
+            <code class="muted">{found.code}</code>
+          </p>
+          <Place at={found} href={lineOf?.(found)} />
+          {found.plain_hint && (
+            <p>
+              Hint: <Prose text={found.plain_hint} />
+            </p>
+          )}
+        </Notice>
+      ))}
+      {errors.length > MOST_ERRORS && (
+        <Notice tone="failed">And {counted(errors.length - MOST_ERRORS, "more error")}.</Notice>
+      )}
+      {warnings.length > 0 && (
+        <Notice tone="warned">
+          <strong>{counted(warnings.length, "warning")}</strong>
+          <ul class="warnings">{warnings.map(warning)}</ul>
+        </Notice>
+      )}
+    </>
   );
 }
 
@@ -60,7 +92,12 @@ export function Overtaken({ user, action, time, is_stop }: Deed) {
 export function Refused({ error, children }: { error: Error; children?: ComponentChildren }) {
   const { diagnostics = [], changed_by } = error instanceof Refusal ? error.details : {};
   if (diagnostics.length) {
-    return <>{diagnostics.map((found, index) => <Finding key={index} found={found} />)}{children}</>;
+    return (
+      <>
+        <Findings all={diagnostics} />
+        {children}
+      </>
+    );
   }
   return (
     <Notice tone="failed">
