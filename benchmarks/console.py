@@ -26,7 +26,8 @@ _DRAWN = """async (count) => {
     return performance.now() / 1000;
 }"""
 _SHOWN = """async (label) => {
-    while (!document.querySelector(`[role=treeitem][aria-label$="${label}"]`)) await new Promise(requestAnimationFrame);
+    const title = document.querySelector("[data-address=r0] title");
+    while (!title.textContent.endsWith(label)) await new Promise(requestAnimationFrame);
 }"""
 _PAGES, _STACKS, _WATCHED_S, _CHANGE_EVERY_S = 200, 45, 30, 3
 _KNOB = {"knob": {"type": "string"}}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -90,9 +91,10 @@ class Console:
         self.field("Choose files").set_input_files(chosen)
 
     def open_document(self, name):
-        """Opens a template, an environment or a file, and gives its editor."""
-        self.page.get_by_role("navigation", name="Template and files").get_by_text(name, exact=True).click()
-        return self.field(f"Text of {name}")
+        """Opens the template, environment or file whose name ends so, and gives its editor."""
+        ending = re.compile(re.escape(name).replace("/", r"\/") + "$")
+        self.page.get_by_role("navigation", name="Template and files").get_by_text(ending).click()
+        return self.page.get_by_role("textbox", name=ending)
 
     def apply(self, outcome):
         """Plans the form, applies the plan, and waits for the stack's status."""
@@ -115,7 +117,7 @@ class Console:
         return [(each["impact"], each["id"], each["nodes"][0]["html"][:200]) for each in found]
 
     def node(self, address):
-        return self.page.locator(f'[role=treeitem][aria-label^="{address}, "]')
+        return self.page.locator(f'[role=treeitem][data-address="{address}"]')
 
     def shows(self, *texts):
         for text in texts:

@@ -21,6 +21,14 @@ async function readAgain(hasChanged: boolean): Promise<void> {
   await client.invalidateQueries({ predicate });
 }
 
+/** Gives the stamp once it differs from `seen`, or after a while. */
+async function watch(stack: string | undefined, seen: string | undefined, signal: AbortSignal): Promise<string> {
+  const options = { query: { stack, seen, wait: WAIT_S }, signal, patienceS: WAIT_S + SLACK_S };
+  const { stamp } = await ask<{ stamp: string }>("GET", ["watch"], options);
+  connection.value = { heardAt: Date.now(), trouble: null };
+  return stamp;
+}
+
 /** Browsers allow six connections to a host, so a hidden tab gives up its own. */
 function whileVisible<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T | null> {
   const turn = new AbortController();
@@ -39,16 +47,16 @@ export async function follow(stack: string | undefined, signal: AbortSignal, onR
   let isFirst = true;
   while (!signal.aborted) {
     // After trouble, do not wait for a change before saying that the server is back.
-    const query = { stack, wait: WAIT_S, seen: connection.peek().trouble ? undefined : seen };
-    const poll = (signal: AbortSignal) =>
-      ask<{ stamp: string }>("GET", ["watch"], { query, signal, patienceS: WAIT_S + SLACK_S });
+    const known = connection.peek().trouble ? undefined : seen;
     try {
-      const reply = await (isFirst ? poll(signal) : whileVisible(signal, poll));
-      if (!reply || signal.aborted) continue;
+      const stamp = await (isFirst ? watch(stack, known, signal) : whileVisible(signal, (signal) =>
+        watch(stack, known, signal)));
+      if (stamp === null || signal.aborted) continue;
       const began = Date.now();
-      connection.value = { heardAt: began, trouble: null };
-      if (!isFirst) await readAgain(reply.stamp !== seen);
-      seen = reply.stamp;
+      const reading = isFirst || readAgain(stamp !== seen).then(() => true);
+      // Reading may be slow because the cloud is, or because the server has stopped. Only asking tells which.
+      while (!await Promise.race([reading, sleep(1000 * SLACK_S)])) await watch(stack, undefined, signal);
+      seen = stamp;
       onReady();
       // A large stack that changes all the time would otherwise be read without a break.
       await sleep(Math.min(200 + Date.now() - began, 1000));

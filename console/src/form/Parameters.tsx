@@ -161,7 +161,7 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
           {(typed || cleared.includes(name) || canFallBack) && (
             <button type="button" class="plain" onClick={reset}>
               {typed || cleared.includes(name) ? "Undo" : offer(field.fallback!)}
-              <span class="unseen">, for {name}</span>
+              <span class="unseen">{` for ${name}`}</span>
             </button>
           )}
         </div>

@@ -42,7 +42,7 @@ function Frame({ current }: { current: Session }) {
   const [project, { steps }] = [queryValue("project"), address.value];
   const stack = steps[0] === "stacks" ? steps[1] : undefined;
   // Selecting a resource changes only the fourth step, and must not move the focus.
-  const page = [project, ...steps.slice(0, 3), steps[2] === "change" && steps[3]].join("/");
+  const page = [project, steps[0], steps[1], steps[2] ?? "graph", steps[2] === "change" && steps[3]].join("/");
   useEffect(() => {
     if (!document.activeElement?.closest(".tabs")) main.current!.focus({ preventScroll: true });
     scrollTo(0, 0);

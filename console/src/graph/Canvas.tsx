@@ -73,9 +73,8 @@ const NodeShape = memo(
         aria-level={node.depth}
         aria-expanded={canFold ? node.isOpen : undefined}
         aria-selected={isSelected}
-        aria-label={`${node.address}, ${node.type}, ${node.look.label}`}
       >
-        <title>{`${node.address}\n${node.type}\n${node.look.label}`}</title>
+        <title>{`${node.address}, ${node.type}, ${node.look.label}`}</title>
         <rect class="box" width={box.width} height={box.height} rx={9} />
         <use href={iconReference(node)} x={10} y={11} />
         <circle cx={29} cy={31} r={6.5} />

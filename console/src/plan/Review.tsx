@@ -35,10 +35,10 @@ interface Props {
   onApplied?: () => void;
 }
 
-const labelOf = (waiver: Waiver): string =>
+const termsOf = (waiver: Waiver): string =>
   "ignore" in waiver
-    ? `Plan it despite ${DESPITE[waiver.ignore] ?? "this"}`
-    : `Plan it without protecting ${waiver.unprotect || "the stack"}`;
+    ? `despite ${DESPITE[waiver.ignore] ?? "this"}`
+    : `without protecting ${waiver.unprotect || "the stack"}`;
 
 /** Who changed the stack after it was planned, and what they changed. */
 function OutOfDate({ stack, since }: { stack: Stack; since: number }) {
@@ -176,7 +176,9 @@ export function Review({ asked: given, ...props }: Props) {
 
   const { plan } = planned;
   const errors = plan.diagnostics.filter((each) => each.severity === "error");
-  const offers = new Map(errors.flatMap(({ waiver }) => waiver ? [[labelOf(waiver), waiver] as const] : []));
+  const offers = new Map(
+    errors.flatMap(({ waiver }) => waiver ? [[`Plan it ${termsOf(waiver)}`, waiver] as const] : []),
+  );
   return (
     <div class="sections review">
       {!errors.length && <Totals plan={plan} />}
@@ -188,6 +190,9 @@ export function Review({ asked: given, ...props }: Props) {
               : <strong>Applying this plan interrupts it.</strong>}
           </p>
         </Notice>
+      )}
+      {waivers.length > 0 && (
+        <Notice tone="warned">As you asked, this is planned {waivers.map(termsOf).join(", and ")}.</Notice>
       )}
       {plan.diagnostics.length > 0 && (
         <div>

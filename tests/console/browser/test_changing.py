@@ -151,7 +151,7 @@ def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(open_cons
     expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
     console.lacks("--unprotect")
     console.press("Plan it without protecting kept")
-    console.shows("1 to delete", "Protection lifted")
+    console.shows("1 to delete", "planned without protecting kept")
 
     huge = resource("OS::Cinder::Volume", size=100_000)
     plan({"new": moved, "kept": resource("OS::Neutron::Net") | PROTECTED, "huge": huge})

@@ -70,7 +70,7 @@ def test_markup_in_a_stack_stays_text_on_every_page(open_console, user, bypass_c
     console.press("Review the plan")
     is_only_text("ins")
     console.follow("Back")
-    console.press(f"Undo, for {MARKUP}")
+    console.press(f"Undo for {MARKUP}")
     console.choose({MARKUP: json.dumps(template({"a": resource(MARKUP)}))})
     is_only_text("li")
     console.press("Review the plan")

@@ -103,7 +103,7 @@ def test_an_environment_that_was_edited_on_disk_replaces_the_stacks_copy(console
     expect(console.field("colour")).to_have_value("grey")
     console.apply("Update complete")
     console.follow("Details")
-    expect(console.page.get_by_role("row", name="colour")).to_contain_text("greythe default in deploy/site/main.yaml")
+    expect(console.page.get_by_role("row", name="colour")).to_contain_text(f"greythe default in {site}/main.yaml")
 
 
 def test_one_edited_file_updates_a_stack_that_came_from_a_folder(console, site):
@@ -120,7 +120,7 @@ def test_an_edit_in_place_keeps_a_files_line_endings(console, user, site, reques
     console.apply("Update complete")
 
     files = user.call("GET", f"/stacks/{request.node.name[:50]}/files").json()
-    assert files["deploy/site/scripts/a b.ps1"] == "\ufeffé\r\ntwo\r\nthree"
+    assert files[f"{site}/scripts/a b.ps1"] == "\ufeffé\r\ntwo\r\nthree"
 
 
 def test_a_typed_value_beats_an_environment_until_it_is_given_up(console, site):
@@ -132,7 +132,7 @@ def test_a_typed_value_beats_an_environment_until_it_is_given_up(console, site):
     console.apply("Update complete")
     console.follow("Change")
     expect(console.field("count")).to_have_value("2")
-    console.press("Use 8 from deploy/site/more.yaml, for count")
+    console.press(f"Use 8 from {site}/more.yaml for count")
     console.open_document("deploy/site/more.yaml")
     console.press("Remove")
     expect(console.field("count")).to_have_value("6")

@@ -46,7 +46,7 @@ def test_a_secret_reaches_the_browser_only_when_it_is_asked_for(console, user):
     replies = []
     console.page.on("requestfinished", lambda request: replies.append(request.response().text()))
 
-    pages = {"details": "given", "history": "Revision 1", "template": "hidden", "change": "From the default"}
+    pages = {"details": "given", "history": "Revision 1", "template": "masked", "change": "From the default"}
     for tab, text in (pages | {"graph/made": "Reveal secrets", "outputs": "Reveal"}).items():
         console.visit("stacks", "secretive", tab)
         console.shows(text)

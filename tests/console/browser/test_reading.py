@@ -35,7 +35,7 @@ def test_no_page_has_an_accessibility_violation_or_anything_cut_off(open_console
     found = {name: console.violations() + console.page.evaluate(_CUT_OFF) for name in tour.every_page(console)}
 
     assert len(found) > 20
-    assert {name: faults for name, faults in found.items() if faults} == {}
+    assert [f"{name}: {fault}" for name, faults in found.items() for fault in faults] == []
 
 
 def test_a_short_value_is_not_broken_beside_long_ones(console, user):

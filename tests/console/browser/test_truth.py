@@ -110,7 +110,8 @@ def test_a_page_says_when_the_server_has_stopped_answering_and_when_it_is_back(o
 
     server.process.send_signal(signal.SIGSTOP)
     try:
-        console.shows("Cannot reach the server. This page shows how things were on")
+        warning = "Cannot reach the server. This page shows how things were on"
+        expect(console.page.get_by_role("alert").first).to_contain_text(warning, timeout=40_000)
         expect(console.page.get_by_role("banner")).to_contain_text("Last heard at")
     finally:
         server.process.send_signal(signal.SIGCONT)
