@@ -367,3 +367,17 @@ def test_a_list_that_is_forbidden_is_a_warning_unless_the_copy_needs_it(calor, p
 
     assert ("may not list key pairs" if code == 0 else "Cannot list the project's flavors: Policy") in result.err
     assert (calor.folder / "seed.yaml").exists() == (code == 0)
+
+
+@pytest.mark.slow
+def test_a_seed_file_that_was_edited_is_overwritten_only_with_force(calor, project):
+    calor("seed --os-cloud prod --out seed.yaml")
+    calor("seed --os-cloud prod --out seed.yaml")
+    copied = (path := calor.folder / "seed.yaml").read_text()
+    path.write_text(edited := copied + "# my own note\n")
+
+    assert "--force" in calor("seed --os-cloud prod --out seed.yaml", expect=4).err
+    assert path.read_text() == edited
+
+    calor("seed --os-cloud prod --out seed.yaml --force")
+    assert path.read_text() == copied

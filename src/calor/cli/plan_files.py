@@ -33,7 +33,18 @@ class _Links(TypedDict):
     affected: list[_Link]
 
 
+def _parsed(content: bytes) -> Json | None:
+    """None if the content is not a saved plan."""
+    try:
+        found = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) and ("sealed" in found or {"stage", "stacks"} <= found.keys()) else None
+
+
 def write_plan(path: str, document: Json) -> None:
+    if Path(path).is_file() and (content := Path(path).read_bytes()).strip() and not _parsed(content):
+        raise Refused(f"{path} exists, and is not a saved plan. Choose another file, or delete that one.")
     Path(path).write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 
 
@@ -51,12 +62,10 @@ class PlanFile:
     def __init__(self, path: str) -> None:
         self._path = path
         try:
-            found = json.loads(Path(path).read_bytes())
+            found = _parsed(Path(path).read_bytes())
         except OSError as error:
             raise UsageError(f"Cannot read the plan {path}: {error.strerror}") from None
-        except (ValueError, RecursionError):
-            found = None
-        if not (isinstance(found, dict) and ("sealed" in found or {"stage", "stacks"} <= found.keys())):
+        if found is None:
             raise self._not_a_plan()
         self._found: Json = found
 

@@ -9,17 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from calor.model import COMPLETE, Record, Stack
 from calor.store import statements, tables
 from calor.store.bulk import write_rows
 from calor.store.mapper import Row
+from calor.store.purging import erase
 from calor.store.store import NameTaken, Store
 from calor.template.values import Json
-
-_OWNED = [table for table in tables.METADATA.sorted_tables if "root_id" in table.c]
 
 
 class HasWork(Exception):
@@ -95,8 +94,8 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
     try:
         with source.transaction() as reader, target.transaction(writes=True) as writer:
             if has_left:
-                _erase(writer, root.id)
-            for table in _OWNED:
+                erase(writer, root.id)
+            for table in tables.OF_STACKS:
                 query = select(table).filter_by(root_id=root.id).order_by(table.c.get("sequence", table.c.id))
                 if rows := [moved(dict(each)) for each in reader.execute(query).mappings()]:
                     writer.execute(insert(table), rows)
@@ -110,16 +109,10 @@ def remove(store: Store, root_id: str, at: float | None) -> None:
     """With a time, the stack's own row stays as that of a deleted stack, so that a command can say where it went."""
     with store.transaction(writes=True) as connection:
         if at is None:
-            _erase(connection, root_id)
+            erase(connection, root_id)
             return
-        for table in _OWNED:
+        for table in tables.OF_STACKS:
             rows = delete(table).filter_by(root_id=root_id)
             connection.execute(rows.where(table.c.id != root_id) if table is tables.stacks else rows)
         gone = {"deleted_at": at, "action": "DELETE", "status": COMPLETE, "body": store.sealer.seal({})}
         connection.execute(update(tables.stacks).filter_by(id=root_id).values(gone))
-
-
-def _erase(connection: Connection, root_id: str) -> None:
-    for table in _OWNED:
-        connection.execute(delete(table).filter_by(root_id=root_id))
-    connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(root_id))))

@@ -1,15 +1,20 @@
 """Forgetting stacks that were deleted long ago."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import Connection, delete, select
 
 from calor.store import tables
 from calor.store.store import Store
 
 DAY_S = 86400
-_OWNED = [table for table in tables.METADATA.sorted_tables if "root_id" in table.c]
 # Stacks with a create request of unknown outcome are not purged. Their rows and stored credentials are still needed to
 # find and delete any object that the request created.
 _SWEPT = select(tables.intents.c.root_id)
+
+
+def erase(connection: Connection, root_id: str) -> None:
+    for table in tables.OF_STACKS:
+        connection.execute(delete(table).filter_by(root_id=root_id))
+    connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(root_id))))
 
 
 def purge(store: Store, before: float) -> int:
@@ -21,9 +26,7 @@ def purge(store: Store, before: float) -> int:
     # Use one transaction per stack, so that a running server's writes never wait long.
     for id in roots:
         with store.transaction(writes=True) as connection:
-            for table in _OWNED:
-                connection.execute(delete(table).filter_by(root_id=id))
-            connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(id))))
+            erase(connection, id)
     for id in (id for id, root_id in old if root_id not in roots):
         with store.transaction(writes=True) as connection:
             connection.execute(delete(tables.events).filter_by(stack_id=id))

@@ -4,11 +4,12 @@ Saving a stack overwrites any row with the same id, so a supplied id could overw
 that, each id is first reserved with a placeholder row, which is marked deleted until the real stack replaces it.
 """
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from calor.model import Stack
 from calor.store import tables
+from calor.store.purging import erase
 from calor.store.store import Store
 
 _AT_ONCE = 500
@@ -46,9 +47,7 @@ def reserve(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
         with store.transaction(writes=True) as connection:
             own = _own_rows(connection, root, [root.id, *ids], is_new)
             if is_new and root.id in own:  # The same stack was adopted and abandoned before, so drop its old rows.
-                for table in (each for each in tables.METADATA.sorted_tables if "root_id" in each.c):
-                    connection.execute(delete(table).filter_by(root_id=root.id))
-                connection.execute(delete(tables.keys).where(tables.keys.c.id.in_(tables.key_ids(root.id))))
+                erase(connection, root.id)
                 own = set()
             for id in ids:
                 if id not in own:

@@ -246,3 +246,5 @@ hidden_values = Table(
     Column("root_id", Text, nullable=False, index=True),
     Column("body", LargeBinary, nullable=False),
 )
+
+OF_STACKS = [table for table in METADATA.sorted_tables if "root_id" in table.c]

@@ -22,4 +22,5 @@ def add_trial_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     add = command("seed", "give the sandbox your own images, flavors and networks", of_stack=False).add_argument
     add("file", metavar="FILE", nargs="?", help="a seed file; without one, the login's project is copied")
     add("--out", metavar="FILE", help="only write the project's copy as a seed file")
+    add("--force", action="store_true", help="with --out, overwrite a file that differs")
     add("--state-dir", metavar="FOLDER", help="seed the sandbox of the `calor serve --sandbox` that has this folder")

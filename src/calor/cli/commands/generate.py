@@ -14,6 +14,7 @@ from calor.changes.request import CreateOrUpdate
 from calor.cli.backends import open_backend
 from calor.cli.commands.changes import run_change
 from calor.cli.exits import CommandError, Exit
+from calor.cli.output_files import write_file
 from calor.cli.review import review
 from calor.cli.terminal import Terminal
 from calor.cli.views.generated import generated_lines, imported_lines
@@ -56,7 +57,7 @@ def run(args: Namespace, terminal: Terminal) -> None:
             generated = runner.run(generate(cloud, installed(), holders))
         if args.name and not generated.imports:
             raise Refused("The project has no object that a new stack could take. Leave --import out to see why.")
-        _write(Path(args.out), generated.text, args.force)
+        write_file(Path(args.out), generated.text, args.force)
         report = {"file": args.out, **generated.report}
         if not terminal.as_json:
             terminal.out.lines(generated_lines(report))
@@ -76,19 +77,6 @@ def _other_stacks(backend: Backend, name: str | None) -> Iterator[str]:
             stack["status"] == "CREATE_FAILED" or (stack["status"] == "CREATE_IN_PROGRESS" and stack["interrupted"])
         ):
             raise Conflict(f"Stack {name} exists already. Give --import a new name, or add to it with `calor import`.")
-
-
-def _write(path: Path, text: str, overwrites: bool) -> None:
-    content = text.encode()
-    try:
-        if path.is_file() and path.read_bytes() == content:
-            return
-        with open(path, "wb" if overwrites else "xb") as file:
-            file.write(content)
-    except FileExistsError:
-        raise Refused(f"{path} exists, and differs. Choose another file, or add --force to overwrite it.") from None
-    except OSError as error:
-        raise OSError(f"Cannot write {path}: {error.strerror}") from None
 
 
 def _import(backend: Backend, generated: Generated, report: Json, args: Namespace, terminal: Terminal) -> Json:

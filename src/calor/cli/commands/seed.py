@@ -9,6 +9,7 @@ from pathlib import Path
 
 from calor.changes.errors import Conflict
 from calor.cli.arguments import UsageError
+from calor.cli.output_files import write_file
 from calor.cli.review import review
 from calor.cli.terminal import Styled, Terminal, counted
 from calor.cloud.configured import configured_cloud, is_configured
@@ -45,7 +46,7 @@ def _mistake(args: Namespace) -> str | None:
         return "seed needs a file to load, or a project to copy (--os-cloud CLOUD)"
     if args.out and (args.sandbox or args.state_dir):
         return "--out only writes a file; load that into a sandbox with `calor seed FILE`"
-    return None
+    return "--force goes with --out" if args.force and not args.out else None
 
 
 def _seed(args: Namespace, terminal: Terminal) -> None:
@@ -59,7 +60,7 @@ def _seed(args: Namespace, terminal: Terminal) -> None:
     nouns = [counted(count, name[:-1].replace("_", " ")) for name, count in counts.items() if count]
     contents = ", ".join(nouns) or "nothing"
     if copy and args.out:
-        Path(args.out).write_text(copy.text, encoding="utf-8")
+        write_file(Path(args.out), copy.text, args.force)
         terminal.result({**result, "file": args.out}, [[f"Wrote {args.out}, with {contents}."]])
         return
     done = _plant(seed, args.state_dir, args.sandbox_profile)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, StaticPool, create_engine, event
 from calor.store import tables
 from calor.store.shared.rows import Changes, Rows, of_table
 
-OF_STACKS = [*(table.name for table in tables.METADATA.sorted_tables if "root_id" in table.c), "keys"]
+OF_STACKS = [*(table.name for table in tables.OF_STACKS), "keys"]
 
 
 def open_cache() -> Engine:
