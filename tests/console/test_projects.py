@@ -105,6 +105,20 @@ def test_losing_one_projects_roles_leaves_the_others(site, browser):
     assert browser.send("GET", f"/session?project_id={ALT.project_id}")["project"]["name"] == "demo"
 
 
+def test_a_session_outlasts_the_one_project_that_it_entered_but_not_the_users_last(site, browser):
+    assign(site.admin, ALT.user_id, DEMO.project_id, "reader")
+    browser.log_in("alt_demo", project="alt_demo")
+    unassign(site.admin, ALT.user_id, ALT.project_id, "member")
+    site.pause(61)
+
+    assert browser.send("GET", f"/session?project_id={ALT.project_id}")["project"]["name"] == "demo"
+    assert browser.stacks().status == 200
+
+    unassign(site.admin, ALT.user_id, DEMO.project_id, "reader")
+    site.pause(61)
+    assert browser.send("GET", "/session").status == 401
+
+
 def test_without_its_unscoped_token_a_session_has_ended(site, browser):
     browser.log_in(project="demo")
     site.revoke(site.issued[0])

@@ -129,7 +129,11 @@ class Console:
                 if entry is not held:
                     await self._keep(request, response, session, entry)
                 return response
-        raise SessionEnded
+        # The user has lost their roles in every project that the session has entered, but may have others.
+        entry = await self._projects.any_other(session, wanted or "")
+        response = await self._described(session, entry)
+        await self._keep(request, response, session, entry)
+        return response
 
     async def _log_in(self, request: Request) -> Response:
         guards.require_own_page(request, self._public_url)

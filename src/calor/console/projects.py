@@ -53,6 +53,12 @@ class Projects:
             raise Fault(403, "You have no role in any project.")
         return await self.enter(session, (named or projects)[0]["id"])
 
+    async def any_other(self, session: Session, wanted: str) -> Entry:
+        """Enter the wanted project or else the user's first. A session that can enter none is over."""
+        if not (session.token and await self._list(session)):
+            raise SessionEnded
+        return await self.first(Login(session), wanted, or_any=True)
+
     async def enter(self, session: Session, project_id: str) -> Entry:
         if not session.token:
             raise Fault(403, "This login is for one project only. Log in again to enter another.")
