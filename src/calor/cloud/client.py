@@ -24,6 +24,9 @@ from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
 _ATTEMPTS = 6  # The most tries of one request. If they all fail, `engine/verbs.py` may retry the whole step.
+# A read with no answer is not repeated after this long. Each try may hang for two minutes, which holds up a plan, or
+# the stopping of an operation.
+_UNANSWERED_S = 150
 # How long a server reuses what a service offers, for all users, before it asks again and so notices an upgrade.
 _OFFER_LASTS_S = 600
 _MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
@@ -142,7 +145,7 @@ class Cloud:
     ) -> Received:
         """`document_url` is that of a discovery document, and takes the place of the service's endpoint."""
         headers, is_read = {"User-Agent": "calor", **headers}, method in ("GET", "HEAD")
-        attempt, shares = 0, self.runtime.shares
+        attempt, shares, began = 0, self.runtime.shares, self.runtime.now()
         session: Session | None = None
         rejected: Session | None = None
         if not is_read and (reusable := _reusable.get()):
@@ -174,7 +177,8 @@ class Cloud:
                 raise await not_found.error_for(service, endpoint, path, reply, get)
             except CloudError as error:
                 error.may_apply_later = not is_read and error.status in (0, 504)
-                harmless = error.status in (401, 429) or (is_read and error.outcome_is_unknown)
+                has_hung = error.status in (0, 504) and self.runtime.now() > began + _UNANSWERED_S
+                harmless = error.status in (401, 429) or (is_read and error.outcome_is_unknown and not has_hung)
                 if attempt == _ATTEMPTS or not harmless or (document_url and _may_be_hidden(error)):
                     raise
                 if error.status == 401:
