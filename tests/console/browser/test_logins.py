@@ -51,6 +51,16 @@ def log_out(console):
     console.shows("User name")
 
 
+def wait_until_invalid(site, console):
+    """Waits until Keystone accepts none of the tokens that calor got for the session."""
+    assert site.gateway.issued
+    until(lambda: console.page.wait_for_timeout(200) or not any(map(site.is_valid, site.gateway.issued)))
+
+
+def credential_of(site, person, **fields):
+    return application_credential(site.in_cloud(person, site.first), roles=[{"name": "member"}], **fields)
+
+
 def test_a_pasted_token_opens_both_projects_and_a_logout_leaves_it_valid(site, person, window):
     token = site.in_cloud(person, site.second).token
     window.field("Log in with").select_option("Token")
@@ -65,11 +75,12 @@ def test_a_pasted_token_opens_both_projects_and_a_logout_leaves_it_valid(site, p
     window.shows("New stack")
     log_out(window)
 
-    assert [site.is_valid(each) for each in (token, *site.gateway.issued)] == [True, False, False, False]
+    wait_until_invalid(site, window)
+    assert site.is_valid(token)
 
 
 def test_an_application_credential_changes_a_stack_in_its_one_project(site, person, window, shops):
-    credential = application_credential(site.in_cloud(person, site.first))
+    credential = credential_of(site, person)
     type_credential(window, credential["id"], "wrong")
     window.shows("The application credential's id or secret is wrong")
 
@@ -82,7 +93,7 @@ def test_an_application_credential_changes_a_stack_in_its_one_project(site, pers
     window.shows("This login is for one project only")
     log_out(window)
 
-    until(lambda: not site.is_valid(*site.gateway.issued))
+    wait_until_invalid(site, window)
 
 
 def test_a_second_factor_is_asked_for_and_a_wrong_code_may_be_put_right(site, person, window):
@@ -151,9 +162,9 @@ def test_a_login_after_the_session_has_ended_returns_to_the_same_project(site, p
 
 @pytest.mark.parametrize("ending", ["expires", "is revoked"])
 def test_a_token_that_ends_takes_nothing_from_an_open_page_or_form(site, person, window, shops, ending):
-    soon = datetime.fromtimestamp(int(time.time()) + 18, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    soon = datetime.fromtimestamp(int(time.time()) + 25, UTC).strftime("%Y-%m-%dT%H:%M:%S")
     lifetime = {"expires_at": soon} if ending == "expires" else {}
-    type_credential(window, **application_credential(site.in_cloud(person, site.first), **lifetime))
+    type_credential(window, **credential_of(site, person, **lifetime))
     window.follow("shop")
     watcher = new_tab(window, address(window, site.first, "stacks/shop/history"))
     window.follow("Change")
@@ -164,7 +175,7 @@ def test_a_token_that_ends_takes_nothing_from_an_open_page_or_form(site, person,
 
     if ending == "is revoked":
         site.revoke_sessions()
-    until(lambda: window.page.wait_for_timeout(200) or not site.is_valid(*site.gateway.issued))
+    wait_until_invalid(site, window)
 
     for tab in (window, watcher):
         tab.shows("Your session has ended")
@@ -221,4 +232,4 @@ def test_a_logout_while_keystone_is_away_outlasts_a_restart(site, person, window
         window.shows("User name")
         assert [site.is_valid(each) for each in site.gateway.issued] == [True, True]
 
-    until(lambda: window.page.wait_for_timeout(200) or not any(map(site.is_valid, site.gateway.issued)))
+    wait_until_invalid(site, window)

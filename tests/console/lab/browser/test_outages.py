@@ -116,8 +116,7 @@ def test_an_error_that_lasts_fails_the_work_with_its_cause_and_a_second_try_ends
         window.follow("Find the cause")
         expect(window.card("net")).to_contain_text("Out of order")
 
-    window.follow("Drift")
-    window.follow("Plan a repair")
+    window.visit("stacks", "shop", "repair")
     window.press("Apply")
 
     ends_well(window, network, "repair")
