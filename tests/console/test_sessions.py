@@ -266,7 +266,7 @@ def test_the_page_and_all_that_it_loads_come_from_the_server_under_a_strict_poli
     assert "unsafe" not in policy
     assert visitor.send("GET", "").headers["Location"] == "console/"
     loaded = re.findall(r'(?:src|href)="([^"]*)"', page.text)
-    assert {"libraries/d3.js", "libraries/dagre.js", "static/main.js"} < set(loaded)
+    assert {"static/console.css", "static/main.js"} < set(loaded)
     assert {visitor.send("GET", f"/{path}").status_code for path in loaded} == {200}
     assert visitor.send("GET", "/static/..%2Fapp.py").status_code == 404
 

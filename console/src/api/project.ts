@@ -1,6 +1,6 @@
 // Requests to calor's own API, in the project that the page shows.
 
-import { endSession, reenter, session } from "../session/session.ts";
+import { endSession, reenter, reviewSession, session } from "../session/session.ts";
 import { type Options, Refusal, send, sleep } from "./http.ts";
 
 export interface ProjectOptions extends Options {
@@ -21,6 +21,7 @@ export async function ask<T>(method: string, steps: string[], options: ProjectOp
     });
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) endSession(asker, error.message);
+    if (error instanceof Refusal && error.status === 403) await reviewSession(asker);
     throw error;
   }
 }

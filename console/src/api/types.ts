@@ -75,7 +75,15 @@ export type StackAction = "stop" | "stop-and-roll-back" | "suspend" | "resume" |
 
 export interface Stack extends ListedStack {
   revision: number;
-  operation: { id: string; action: string; user: string | null; began: string; deadline: string; is_done: boolean };
+  operation: {
+    id: string;
+    action: string;
+    user: string | null;
+    began: string;
+    deadline: string;
+    is_done: boolean;
+    is_stop: boolean;
+  };
   waiting: (Wait & { address: string })[];
   waiting_total: number;
   actions: StackAction[];

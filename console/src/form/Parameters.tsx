@@ -23,8 +23,17 @@ interface ControlProps {
 
 /** A menu that fills the field beside it. The field stays free to type in, for an id or for what is not made yet. */
 function CloudChoices({ field, text, onType }: Omit<ControlProps, "attributes">) {
-  const { data, error } = useGet<Choices>(["choices"], { kind: field.choices! }, { follows: "key" });
-  if (error) return <small class="error">The cloud gave no choices: {error.message}</small>;
+  const { data, error, isFetching, refetch } = useGet<Choices>(["choices"], { kind: field.choices! }, {
+    follows: "key",
+  });
+  if (error || (data && !data.is_complete && !data.choices.length)) {
+    return (
+      <small class="error">
+        The cloud gave no choices{error ? `: ${error.message}` : "."} Type a name or an id.{" "}
+        <button type="button" class="plain" onClick={() => refetch()} aria-busy={isFetching}>Ask again</button>
+      </small>
+    );
+  }
   function choose({ currentTarget: menu }: TargetedEvent<HTMLSelectElement>) {
     if (menu.value) onType(field.type === "comma_delimited_list" ? withItem(text, menu.value) : menu.value);
   }
@@ -32,7 +41,11 @@ function CloudChoices({ field, text, onType }: Omit<ControlProps, "attributes">)
   return (
     <select aria-label={`Choices for ${field.label ?? field.name}`} value={chosen} onChange={choose}>
       <option value="">
-        {!data ? "Asking the cloud…" : data.is_complete ? "Choose…" : "Choose from the first 1,000…"}
+        {!data
+          ? "Asking the cloud…"
+          : data.is_complete
+          ? "Choose…"
+          : `Choose from the first ${data.choices.length.toLocaleString("en")}…`}
       </option>
       {data?.choices.map(({ value, detail }) => (
         <option key={value} value={value}>{value}{detail && ` (${detail})`}</option>

@@ -51,7 +51,7 @@ function Frame({ current }: { current: Session }) {
     <>
       <Bar current={current} onSkip={() => main.current!.focus()} />
       <main tabIndex={-1} ref={main}>
-        <ConnectionTrouble />
+        {project === current.project.id && <ConnectionTrouble />}
         {project === current.project.id
           ? (
             <Following stack={stack} key={`${project}/${stack}`}>

@@ -100,7 +100,7 @@ function Findings({ stack, report }: OfStack & { report: Report }) {
           />
         )
         : (
-          <Empty title="No drift">
+          <Empty title={report.not_compared.length ? "No drift in what was compared" : "No drift"}>
             <p>What was compared is as the records say.</p>
           </Empty>
         )}
@@ -119,6 +119,8 @@ function Comparing({ stack }: OfStack) {
   const found = useLoad(["drift", stack.id, stack.operation.id], load, { follows: "key" });
   const resources = found.data?.resources ?? [];
   const unread = resources.filter((each) => each.state === "unknown").length;
+  // A resource whose change has failed is not compared, but a repair tries that change again.
+  const mayHide = Boolean(stack.failure && found.data?.not_compared.length);
   return (
     <div class="sections">
       <div class="toolbar">
@@ -136,7 +138,7 @@ function Comparing({ stack }: OfStack) {
           ))}
         </div>
         <button type="button" onClick={() => found.refetch()}>Compare again</button>
-        {mayChange() && resources.some(isRepairable) && (
+        {mayChange() && (mayHide || resources.some(isRepairable)) && (
           <a class="button primary" href={linkTo(stack, "repair")}>Plan a repair</a>
         )}
       </div>

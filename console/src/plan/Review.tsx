@@ -1,7 +1,7 @@
 // A plan, for a person to approve.
 
 import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { go, link } from "../address.ts";
 import { Refusal } from "../api/http.ts";
 import { ask } from "../api/project.ts";
@@ -15,6 +15,7 @@ import { Contents, Totals } from "./Contents.tsx";
 import type { Asked, Planned } from "./types.ts";
 
 const PATIENCE_S = 600;
+const SLOW_MS = 5000;
 const DESPITE: Record<string, string> = {
   "over-quota": "the quota",
   "in-use": "the other users",
@@ -39,6 +40,15 @@ const termsOf = (waiver: Waiver): string =>
   "ignore" in waiver
     ? `despite ${DESPITE[waiver.ignore] ?? "this"}`
     : `without protecting ${waiver.unprotect || "the stack"}`;
+
+function Planning() {
+  const [isSlow, setSlow] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setSlow(true), SLOW_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return <Working>{isSlow ? "Still planning. A service of the cloud may be slow or away." : "Planning"}</Working>;
+}
 
 /** Who changed the stack after it was planned, and what they changed. */
 function OutOfDate({ stack, since }: { stack: Stack; since: number }) {
@@ -165,7 +175,7 @@ export function Review({ asked: given, ...props }: Props) {
               <Refused error={error} />
             </div>
           )
-          : <Working>Planning</Working>}
+          : <Planning />}
         <div class="actions">
           {back}
           {error && <button type="button" onClick={() => planAgain()}>Plan again</button>}

@@ -26,6 +26,17 @@ export async function resumeSession(): Promise<void> {
   }
 }
 
+/** After a refusal: the user's roles may have changed since the session was read. */
+export async function reviewSession(asker: Session): Promise<void> {
+  try {
+    const now = await send<Session>("GET", `session?${new URLSearchParams({ project_id: asker.project.id })}`);
+    const differs = now.project.id !== asker.project.id || now.may_change !== asker.may_change;
+    if (differs && session.peek() === asker) session.value = now;
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 401) endSession(asker, error.message);
+  }
+}
+
 /** Without a project in `proof`, this enters the one of the page's address. */
 export async function logIn(proof: Record<string, string>): Promise<void> {
   const body = proof.project ? proof : { ...proof, project: wantedProject(), or_any: true };

@@ -46,6 +46,13 @@ export function Attention({ stack }: OfStack) {
           </div>
         </Notice>
       )}
+      {stack.operation.is_stop && !stack.operation.is_done && (
+        <Notice tone="warned">
+          <p>
+            <strong>Stopping.</strong> The steps that had begun are finishing, and no other will start.
+          </p>
+        </Notice>
+      )}
       {waiting.length > 0 && (
         <Notice tone="busy">
           {waiting.slice(0, MOST_WAITS).map((wait) => (

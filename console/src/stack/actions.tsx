@@ -11,7 +11,7 @@ import { linkTo, type OfStack } from "./links.tsx";
 const WORDS: Record<StackAction, { label: string; effect: string }> = {
   "stop": {
     label: "Stop",
-    effect: "Stop lets the requests that are under way finish, and starts no others. What was done stays as it is.",
+    effect: "Stop lets the steps that have begun finish, and starts no others. What was done stays as it is.",
   },
   "stop-and-roll-back": {
     label: "Stop and roll back",
@@ -75,8 +75,10 @@ function Confirmation({ stack, question, onClose }: OfStack & { question: Questi
 export function StackActions({ stack }: OfStack) {
   const [question, setQuestion] = useState<Question | null>(null);
   const ask = (title: string, choices: StackAction[]) => () => setQuestion({ title, choices, seen: stack.operation });
-  const stops = stack.actions.filter((action) => action.startsWith("stop"));
-  const others = stack.actions.filter((action) => !stops.includes(action));
+  const stops = stack.actions.filter((each) =>
+    each === "stop-and-roll-back" || (each === "stop" && !stack.operation.is_stop)
+  );
+  const others = stack.actions.filter((action) => !action.startsWith("stop"));
   return (
     <div class="actions end">
       {stops.length > 0 && (

@@ -33,6 +33,10 @@ class Waits:
         own = self._operation.id
         waits = self._state.root.waits.items()
         self._store({key: each for key, each in waits if "hook" in each and each["operation_id"] == own})
+        for record in self._state.records.values():
+            if (wait := record.progress.wait) and wait["operation_id"] not in (own, ""):
+                record.progress.wait = {**wait, "operation_id": own if self._operation.options.cancelled else ""}
+                self._journal.save(record)
         if not self._operation.is_done and (now := self._now()) > self._operation.created_at + _NOTICEABLE_S:
             self._delays.append({"kind": "stopped", "since": None, "until": now})
 
@@ -76,7 +80,7 @@ class Waits:
         began = self._now()
 
         def note() -> None:
-            if record.progress.wait is None:
+            if not (record.progress.wait and record.progress.wait["operation_id"]):
                 self.note(record, _AN_ANSWER, began)
 
         with _after(_SLOW_S, note):

@@ -24,7 +24,9 @@ class Delay(TypedDict):
 
 
 class StoredWait(TypedDict):
-    operation_id: str  # The wait is over once the stack has another operation.
+    # A stack's own wait is over once it has another operation. A step's lasts until the engine starts on that one,
+    # which a request that hangs can delay. The engine then empties this, unless the step goes on.
+    operation_id: str
     address: str  # empty for the stack itself
     type: str
     action: str

@@ -31,7 +31,7 @@ def _origin(binding: Binding, is_nested: bool) -> tuple[OriginKind, str]:
     if binding.origin == "given":
         return ("parent", "the parent stack") if is_nested else ("given", source)
     if binding.origin == "default":
-        return "default", f"the default in {source}"
+        return "default", f"the default in {source or 'the template'}"
     return "parameter_defaults", f"parameter_defaults in {source}"
 
 

@@ -62,7 +62,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     along = _TakenAlong(plan, observer, owners)
     searches = [*_by_finder(going, context).items(), (along.find, {each.id: each for each in going})]
     found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
-    plan.diagnostics += [problem for _, problem in found if problem]
+    plan.diagnostics += {problem.message: problem for _, problem in found if problem}.values()
     if found[-1][1]:
         for record in going:
             overrule_mark(plan, record, state, "the cloud did not say what would be deleted with it")

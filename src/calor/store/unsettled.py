@@ -18,8 +18,8 @@ def stored_waits(store: Store, root_id: str) -> list[StoredWait]:
     with store.transaction() as connection:
         roots = store.stacks.read(connection, store.stacks.by_id, {"id": root_id}, to_show=True)
         records = store.records.read(connection, running, to_show=True)
-    waits = [*(wait for root in roots for wait in root.waits.values()), *(each.progress.wait for each in records)]
-    current = (each for each in waits if each and roots and each["operation_id"] == roots[0].operation_id)
+    current = [wait for root in roots for wait in root.waits.values() if wait["operation_id"] == root.operation_id]
+    current += [wait for each in records if (wait := each.progress.wait) and wait["operation_id"]]
     return sorted(current, key=lambda each: ("hook" not in each, each["since"], each["address"]))
 
 

@@ -197,7 +197,8 @@ def test_a_member_who_becomes_a_reader_cannot_apply_the_plan_that_is_open(site, 
     window.page.wait_for_timeout(1100)  # calor trusts Keystone's last answer for a second.
     window.press("Delete the stack")
 
-    window.shows("member role")
+    window.shows("You cannot change stacks here")
+    expect(bar(window)).to_contain_text("read only")
     assert member.outcome("/stacks/shop") == "CREATE_COMPLETE"
 
 
@@ -207,7 +208,8 @@ def test_losing_a_project_closes_its_open_page_and_leaves_the_other(site, person
 
     unassign(site.admin, person.id, site.first.id, "member")
 
-    window.shows("Keystone does not let you into that project")
+    window.shows("This address is in a project that you cannot open")
+    window.lacks("Trying again")
     window.page.reload()
     window.shows("This address is in a project that you cannot open")
     window.follow(f"See the stacks of {site.second.name}")

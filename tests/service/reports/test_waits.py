@@ -127,6 +127,11 @@ def test_a_request_that_hangs_is_a_wait(served):
     served.pass_time(10)
 
     assert [each[:2] for each in waits(served)] == [("net", "the cloud to answer")]
+    served.up(hot({"other": work(30)}))
+    served.pass_time(1)
+    assert [each[:2] for each in waits(served)] == [("net", "the cloud to answer")]
+    served.pass_time(15)
+    assert [each[0] for each in waits(served)] == ["other"]
 
 
 def test_a_node_says_how_it_stopped_and_whether_it_was_marked(served):

@@ -56,3 +56,14 @@ def test_a_server_is_made_from_the_clouds_choices_and_its_panel_has_its_address(
     expect(window.panel.get_by_role("button", name=f"Copy {address}")).to_be_visible()
     for text in (server["name"], "m1.tiny", "It is as the records say"):
         expect(window.panel).to_contain_text(text)
+
+
+def test_a_form_says_when_a_service_gives_no_choices_and_asks_again(site, person, window):
+    with site.gateway.breaking("image", 503):
+        upload(log_in(window, person), "machine", FILES)
+        window.field("Choices for flavor").select_option("m1.tiny")
+        window.shows("The cloud gave no choices")
+
+    window.press("Ask again")
+
+    window.field("Choices for image").select_option("cirros")

@@ -85,7 +85,8 @@ def test_an_update_is_stopped_during_an_outage_and_finished_after_it(site, windo
         says_what_waits(window, how)
         window.press("Stop…")
         window.press("Stop")
-        expect(window.page.get_by_role("dialog")).to_have_count(0)
+        window.shows("Stopping. The steps that had begun are finishing")
+        says_what_waits(window, how)
         if how != "hangs":  # A request that is under way is never abandoned.
             window.reaches("Update stopped")
 
@@ -101,8 +102,9 @@ def test_an_update_is_stopped_during_an_outage_and_finished_after_it(site, windo
 def test_a_deletion_that_is_planned_during_an_outage_says_what_it_could_not_check(site, window, network):
     with site.gateway.breaking("network", "hangs up"):
         button = plan(window, network, "delete")
+        window.shows("Still planning")
         expect(window.page.get_by_role("button", name=button)).to_be_visible(timeout=PATIENCE_S * 1000)
-        window.shows("Could not tell who else uses net: No reply from")
+        expect(window.page.get_by_text("Could not tell who else uses net: No reply from")).to_have_count(1)
 
     window.press(button)
     ends_well(window, network, "delete")
@@ -116,7 +118,8 @@ def test_an_error_that_lasts_fails_the_work_with_its_cause_and_a_second_try_ends
         window.follow("Find the cause")
         expect(window.card("net")).to_contain_text("Out of order")
 
-    window.visit("stacks", "shop", "repair")
+    window.follow("Drift")
+    window.follow("Plan a repair")
     window.press("Apply")
 
     ends_well(window, network, "repair")
