@@ -36,7 +36,7 @@ PROJECTS = [name for name in COMPONENTS if name != "base"]
 CLOUD = ["neutron", "nova", "cinder", "glance", "placement"]  # slowest first
 COMPONENT_OF = {name: component for component, names in COMPONENTS.items() for name in names}
 APIS = {  # process: (WSGI module, workers, catalog name, service type, endpoint path)
-    "keystone": ("keystone.wsgi.api", 2, "keystone", "identity", "/v3"),
+    "keystone": ("keystone.wsgi.api", 4, "keystone", "identity", "/v3"),
     "glance": ("glance.wsgi.api", 1, "glance", "image", ""),
     "placement": ("placement.wsgi.api", 1, "placement", "placement", ""),
     "neutron": ("neutron.wsgi.api", 1, "neutron", "network", ""),
