@@ -21,6 +21,10 @@ function read(): Address {
 
 export const address = signal(read());
 addEventListener("hashchange", () => address.value = read());
+// A link to the present address fires no event, but it should still lead back to its line in a file.
+addEventListener("click", ({ target }) => {
+  if ((target as Element).closest("a")?.href === location.href) address.value = read();
+});
 
 export const queryValue = (name: string): string => address.value.query.get(name) ?? "";
 

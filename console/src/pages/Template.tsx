@@ -22,7 +22,12 @@ export function Template({ stack }: OfStack) {
                 <span class="spacer" />
                 <Copy what={name} value={text} />
                 {mayChange() && (
-                  <a class="button small" href={link(["stacks", stack.name, "change"], { file: name, kind })}>Edit</a>
+                  <a
+                    class="button small"
+                    href={link(["stacks", stack.name, "change"], { file: name, kind, line: `${wantedLine() ?? 1}` })}
+                  >
+                    Edit
+                  </a>
                 )}
               </div>
               <Editor key={`${kind} ${name}`} name={name} text={text} line={wantedLine()} />

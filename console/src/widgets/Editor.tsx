@@ -1,6 +1,7 @@
 // A text editor for templates and their files. CodeMirror is loaded only when a page shows one.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { address } from "../address.ts";
 import type { Diagnostic } from "../api/types.ts";
 import { Notice } from "./basics.tsx";
 import type { TextView } from "./codemirror.ts";
@@ -33,7 +34,7 @@ export function Editor({ name, text, onChange, diagnostics, line }: Props) {
   }, []);
   useLayoutEffect(() => view?.show(text), [view, text]);
   useEffect(() => view?.mark(diagnostics?.filter((each) => each.file === name) ?? []), [view, diagnostics]);
-  useEffect(() => void (line && view?.goTo(line)), [view, line]);
+  useEffect(() => void (line && view?.goTo(line)), [view, line, address.value]);
 
   return hasFailed
     ? <Notice tone="failed">The editor could not be loaded. Reload the page.</Notice>

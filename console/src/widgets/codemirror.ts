@@ -5,7 +5,7 @@ import { yaml } from "@codemirror/lang-yaml";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState } from "@codemirror/state";
+import { EditorState, Text } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { Diagnostic } from "../api/types.ts";
@@ -31,23 +31,33 @@ const THEME = EditorView.theme({
   ".cm-button, .cm-textfield": { background: "var(--surface)", color: "var(--text)" },
 });
 
+// A form's buttons stick to the bottom of the window, where they would cover the cursor.
+const ABOVE_BUTTONS = EditorView.scrollMargins.of(() => ({ bottom: 80 }));
+
+/**
+ * A file keeps its own line endings: other ones would count as a change of every line, and could replace a server. If
+ * it has both kinds, each CR is shown as a character.
+ */
+const endingOf = (text: string): string => text.includes("\n") && !/(?<!\r)\n/.test(text) ? "\r\n" : "\n";
+const linesOf = (text: string): Text => Text.of(text.split(endingOf(text)));
+
 export class TextView {
   readonly #view: EditorView;
   #text: string;
+  #ending: string;
   #isShowing = false;
 
   constructor(host: HTMLElement, name: string, text: string, onChange?: (text: string) => void) {
-    this.#text = text;
+    [this.#text, this.#ending] = [text, endingOf(text)];
     const report = EditorView.updateListener.of(({ docChanged, state }) => {
       if (!docChanged || this.#isShowing) return;
-      // Keep the file's own line endings: other ones would count as a change of every line, and could replace a server.
-      this.#text = state.doc.sliceString(0, undefined, this.#text.includes("\r\n") ? "\r\n" : "\n");
+      this.#text = state.doc.sliceString(0, undefined, this.#ending);
       onChange?.(this.#text);
     });
     // In a shadow root, CodeMirror adds its styles without a <style> element, which the page's policy forbids.
     const root = host.attachShadow({ mode: "open" });
     this.#view = new EditorView({
-      doc: text,
+      doc: linesOf(text),
       parent: root,
       root,
       extensions: [
@@ -55,7 +65,7 @@ export class TextView {
         keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
         [lineNumbers(), history(), highlightActiveLine(), highlightSpecialChars(), EditorView.lineWrapping, THEME],
         /\.(sh|py|ps1|txt|conf|ini)$/.test(name) ? [] : [yaml(), syntaxHighlighting(COLOURS)],
-        onChange ? [report, lintGutter()] : EditorState.readOnly.of(true),
+        onChange ? [report, lintGutter(), ABOVE_BUTTONS] : EditorState.readOnly.of(true),
         EditorView.contentAttributes.of({ "aria-label": `Text of ${name}`, tabindex: "0" }),
       ],
     });
@@ -64,14 +74,15 @@ export class TextView {
   /** Replaces only the part that differs, so that the cursor and the scrolling stay where they are. */
   show(text: string): void {
     if (text === this.#text) return;
-    this.#text = text;
-    const [old, now] = [this.#view.state.doc.toString(), this.#view.state.toText(text).toString()];
+    [this.#text, this.#ending] = [text, endingOf(text)];
+    const lines = linesOf(text);
+    const [old, now] = [this.#view.state.doc.toString(), lines.toString()];
     const shorter = Math.min(old.length, now.length);
     let [from, kept] = [0, 0];
     while (from < shorter && old[from] === now[from]) from++;
     while (kept < shorter - from && old.at(-1 - kept) === now.at(-1 - kept)) kept++;
     this.#isShowing = true;
-    this.#view.dispatch({ changes: { from, to: old.length - kept, insert: now.slice(from, now.length - kept) } });
+    this.#view.dispatch({ changes: { from, to: old.length - kept, insert: lines.slice(from, now.length - kept) } });
     this.#isShowing = false;
   }
 

@@ -202,3 +202,27 @@ def test_a_missing_file_is_asked_for_and_a_chosen_one_can_be_removed(console):
     console.press("Remove")
 
     console.shows("scripts/run.sh is mentioned, and is missing")
+
+
+def test_a_link_to_a_line_leads_there_each_time(console):
+    upload(console, "relinked", {"main.yaml": "heat_template_version: 2021-04-16\nresources: {a: {type: Wrong}}\n"})
+
+    for _ in range(2):
+        console.field("Stack name").focus()
+        console.page.get_by_role("link", name="main.yaml:2").click()
+        expect(console.field("Text of main.yaml")).to_be_focused()
+
+
+def test_edit_leads_into_the_editor_whose_cursor_stays_above_the_buttons(console, user):
+    made(user, "lengthy", {}, parameters={f"p{number}": COUNT["count"] for number in range(12)})
+    console.visit("stacks", "lengthy", "template")
+
+    console.follow("Edit")
+    expect(console.field("p11")).to_be_visible()
+    expect(console.field("Text of template")).to_be_focused()
+    console.page.keyboard.press("Control+End")
+
+    line, buttons = console.page.locator(".cm-activeLine"), console.page.locator(".decision")
+    expect(line).to_have_text("")
+    expect(line).to_be_in_viewport()
+    assert line.bounding_box()["y"] + line.bounding_box()["height"] <= buttons.bounding_box()["y"]
