@@ -1,7 +1,7 @@
 // The template's parameters as fields.
 
 import type { TargetedEvent } from "preact";
-import { useId } from "preact/hooks";
+import { useId, useRef } from "preact/hooks";
 import { useGet } from "../api/queries.ts";
 import { Notice, Prose, Wrapping } from "../widgets/basics.tsx";
 import { Value } from "../widgets/values.tsx";
@@ -17,12 +17,14 @@ interface ControlProps {
   field: ParameterField;
   text: string;
   hasValue: boolean;
+  /** Whether it would have no value if none were typed. */
+  isRequired: boolean;
   onType: (text: string) => void;
   attributes: { id: string; "aria-describedby": string; "aria-invalid": boolean };
 }
 
 /** A menu that fills the field beside it. The field stays free to type in, for an id or for what is not made yet. */
-function CloudChoices({ field, text, onType }: Omit<ControlProps, "attributes">) {
+function CloudChoices({ field, text, onType }: Pick<ControlProps, "field" | "text" | "onType">) {
   const { data, error, isFetching, refetch } = useGet<Choices>(["choices"], { kind: field.choices! }, {
     follows: "key",
   });
@@ -66,10 +68,10 @@ function submitOnEnter(event: KeyboardEvent) {
   (event.target as HTMLTextAreaElement).form!.requestSubmit();
 }
 
-function Control({ field, text, hasValue, onType, attributes }: ControlProps) {
+function Control({ field, text, hasValue, isRequired, onType, attributes }: ControlProps) {
   const onInput = (event: TargetedEvent<HTMLSelectElement | HTMLTextAreaElement>) => onType(event.currentTarget.value);
   const isSecret = field.hidden || field.value?.text === null;
-  if (field.type === "boolean" && hasValue && !isSecret) {
+  if (field.type === "boolean" && !isRequired && !isSecret) {
     const isOn = /^(true|t|yes|y|on|1)$/i.test(text);
     return <input {...attributes} type="checkbox" role="switch" checked={isOn} onChange={() => onType(`${!isOn}`)} />;
   }
@@ -90,7 +92,7 @@ function Control({ field, text, hasValue, onType, attributes }: ControlProps) {
         class={isSecret ? "secret" : undefined}
         rows={1}
         value={text}
-        placeholder={isSecret && hasValue ? "Set, and hidden. Type to change it." : undefined}
+        placeholder={isSecret && hasValue && !isRequired ? "Set, and hidden. Type to change it." : undefined}
         inputmode={field.type === "number" ? "decimal" : undefined}
         autocomplete="off"
         autocapitalize="off"
@@ -99,7 +101,7 @@ function Control({ field, text, hasValue, onType, attributes }: ControlProps) {
         onCopy={(event) => isSecret && event.preventDefault()}
         onKeyDown={field.type === "json" ? undefined : submitOnEnter}
       />
-      {field.choices && !isSecret && <CloudChoices {...{ field, text, hasValue, onType }} />}
+      {field.choices && !isSecret && <CloudChoices {...{ field, text, onType }} />}
     </>
   );
 }
@@ -110,6 +112,9 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
   // The server's answer lags a little behind a reset.
   const isDropped = field.value?.kind === "typed" || (field.value?.kind === "given" && cleared.includes(name));
   const standing = isDropped ? field.fallback : field.value;
+  // An answer about a typed value does not say whether the stack has one of its own, so the last other answer counts.
+  const isRequired = useRef(false);
+  if (field.value?.kind !== "typed") isRequired.current = !field.value;
   const isSecret = field.hidden || field.value?.text === null;
   const isLost = typed?.text === null;
   const isLacking = !typed && !standing && isChecked;
@@ -120,7 +125,7 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
     : field.error;
 
   function onType(text: string) {
-    const isTakenBack = text === "" && (isSecret || (!field.fallback && !standing));
+    const isTakenBack = text === "" && (isSecret || isRequired.current);
     store.type(name, isTakenBack ? undefined : text, isSecret);
   }
 
@@ -132,9 +137,15 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
     document.getElementById(id)!.focus();
   }
 
+  function empty() {
+    store.type(name, "");
+    document.getElementById(id)!.focus();
+  }
+
   const offer = (given: Given) => (
     <>Use {given.text !== null && <Value of={given.text.split("\n")[0].slice(0, 24)} />} from {given.origin}</>
   );
+  const canBeEmpty = !typed && !standing && !field.allowed && ["string", "comma_delimited_list"].includes(field.type);
   const canFallBack = standing?.kind === "given" && field.fallback;
   return (
     <div class="parameter">
@@ -154,6 +165,7 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
             field={field}
             text={typed ? typed.text ?? "" : standing?.text ?? ""}
             hasValue={typed ? !isLost : Boolean(standing)}
+            isRequired={isRequired.current}
             onType={onType}
             attributes={{ id, "aria-describedby": `${id}-about`, "aria-invalid": Boolean(error) }}
           />
@@ -175,6 +187,11 @@ function Parameter({ field, store, isChecked }: { field: ParameterField; store: 
             <button type="button" class="plain" onClick={reset}>
               {typed || cleared.includes(name) ? "Undo" : offer(field.fallback!)}
               <span class="unseen">{` for ${name}`}</span>
+            </button>
+          )}
+          {canBeEmpty && (
+            <button type="button" class="plain" onClick={empty}>
+              Use an empty value<span class="unseen">{` for ${name}`}</span>
             </button>
           )}
         </div>

@@ -204,6 +204,35 @@ def test_a_missing_file_is_asked_for_and_a_chosen_one_can_be_removed(console):
     console.shows("scripts/run.sh is mentioned, and is missing")
 
 
+def test_an_emptied_field_stays_empty(console, user):
+    body = template({}, parameters={"word": {"type": "string"}})
+    user.outcome(path := user.create("emptied", {}, template=body, parameters={"word": "old"}))
+    console.visit("stacks", "emptied", "change")
+    with console.page.expect_response(lambda reply: '"word":"o"' in (reply.request.post_data or "")) as answer:
+        console.field("word").fill("o")
+    answer.value.finished()
+
+    console.field("word").press("Backspace")
+    console.apply("Update complete")
+
+    assert user.call("GET", path).json()["stack"]["parameters"]["word"] == ""
+
+
+def test_required_fields_take_an_empty_text_and_a_choice_by_keyboard(console, user):
+    parameters = {"word": {"type": "string"}, "flag": {"type": "boolean"}}
+    both = {"both": {"value": [{"get_param": "word"}, {"get_param": "flag"}]}}
+    upload(console, "required", {"main.yaml": json.dumps(template({}, parameters=parameters, outputs=both))})
+
+    console.field("flag").press("ArrowDown")
+    console.shows("Typed here")
+    expect(console.field("flag")).to_be_focused()
+    console.page.keyboard.press("ArrowDown")
+    console.press("Use an empty value for word")
+    console.apply("Create complete")
+
+    assert output(user, "required") == ["", False]
+
+
 def test_a_link_to_a_line_leads_there_each_time(console):
     upload(console, "relinked", {"main.yaml": "heat_template_version: 2021-04-16\nresources: {a: {type: Wrong}}\n"})
 
