@@ -16,8 +16,8 @@ export const connection = signal<{ heardAt: number | null; trouble: Error | null
 async function readAgain(hasChanged: boolean): Promise<void> {
   const predicate = ({ meta, state }: Query) =>
     meta?.follows !== "key" && (hasChanged || meta?.follows === "time" || state.status === "error");
-  // An answer that is on its way may be from before the change.
-  await client.cancelQueries({ predicate });
+  // An answer that is on its way may be from before the change. Invalidating drops it, unless it is a query's first.
+  await client.cancelQueries({ predicate: (query) => predicate(query) && query.state.data === undefined });
   await client.invalidateQueries({ predicate });
 }
 
@@ -44,13 +44,14 @@ function whileVisible<T>(signal: AbortSignal, work: (signal: AbortSignal) => Pro
  */
 export async function follow(stack: string | undefined, signal: AbortSignal, onReady: () => void): Promise<void> {
   let seen: string | undefined;
-  let isFirst = true;
+  let [isFirst, wasHidden] = [true, false];
   while (!signal.aborted) {
-    // After trouble, do not wait for a change before saying that the server is back.
-    const known = connection.peek().trouble ? undefined : seen;
+    // After trouble or a time in the background, do not wait for a change before saying that the page is current.
+    const known = connection.peek().trouble || wasHidden ? undefined : seen;
     try {
       const stamp = await (isFirst ? watch(stack, known, signal) : whileVisible(signal, (signal) =>
         watch(stack, known, signal)));
+      wasHidden = stamp === null;
       if (stamp === null || signal.aborted) continue;
       const began = Date.now();
       const reading = isFirst || readAgain(stamp !== seen).then(() => true);

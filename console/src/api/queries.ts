@@ -33,12 +33,17 @@ export interface Reading {
 
 export type Loading<T> = UseQueryResult<T, Error>;
 
+const keyOf = (
+  key: unknown[],
+  version?: string,
+) => [session.value?.user_id, session.value?.project.id, version, ...key];
+
 export function useLoad<T>(
   key: unknown[],
   load: (signal: AbortSignal, last: T | undefined) => Promise<T>,
   { follows = "changes", version, enabled = true, keepsLast = false }: Reading = {},
 ): Loading<T> {
-  const queryKey = [session.value?.user_id, session.value?.project.id, version, ...key];
+  const queryKey = keyOf(key, version);
   return useQuery<T>({
     queryKey,
     queryFn: ({ signal }) => load(signal, client.getQueryData<T>(queryKey)),
@@ -51,3 +56,6 @@ export function useLoad<T>(
 export function useGet<T>(steps: string[], query?: ProjectOptions["query"], reading?: Reading): Loading<T> {
   return useLoad([steps, query], (signal) => ask<T>("GET", steps, { query, signal }), reading);
 }
+
+/** Renews what `useGet(steps)` shows, without waiting for the server to report a change. */
+export const getAgain = (steps: string[]): Promise<void> => client.refetchQueries({ queryKey: keyOf([steps]) });

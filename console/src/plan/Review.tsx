@@ -2,10 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { go, link } from "../address.ts";
+import { address, link, replaceAddress } from "../address.ts";
 import { Refusal } from "../api/http.ts";
 import { ask } from "../api/project.ts";
-import { useLoad } from "../api/queries.ts";
+import { getAgain, useLoad } from "../api/queries.ts";
 import type { Diagnostic, Stack, Waiver } from "../api/types.ts";
 import { inputsOf, useRevisions } from "../pages/History.tsx";
 import { Empty, Facts, Notice, Working } from "../widgets/basics.tsx";
@@ -74,10 +74,11 @@ function Decision(
 ) {
   const { plan, approval, abandons } = planned;
   const submission = useSubmission();
+  const [isAccepted, setAccepted] = useState(false);
   // The stack may have moved on without the page having heard yet, so only a change since this moment outdates the plan.
   const seen = useRef(stack).current;
   const hasErrors = plan.diagnostics.some((each) => each.severity === "error");
-  const isSending = submission.phase !== "idle";
+  const isSending = submission.phase !== "idle" || isAccepted;
   const isOutdated = stack && !isSending && stack.operation.id !== approval.after &&
     stack.operation.id !== seen?.operation.id;
   const mustReplan = isOutdated || (submission.error instanceof Refusal && submission.error.details.plan_again);
@@ -86,9 +87,13 @@ function Decision(
   async function apply(event: Event) {
     event.preventDefault();
     // The approval binds the server to this plan, and is refused if the stack has changed since.
-    if (!await submission.send(["changes"], { ...asked, abandon: abandons, approval })) return;
-    go(link(["stacks", asked.name]));
+    if (isSending || !await submission.send(["changes"], { ...asked, abandon: abandons, approval })) return;
+    setAccepted(true);
     onApplied?.();
+    const here = address.peek().steps.join("/");
+    // The stack's page must not open on the outcome of the operation before this one.
+    await getAgain(["stacks", asked.name, "summary"]);
+    if (address.peek().steps.join("/") === here) replaceAddress(link(["stacks", asked.name]));
   }
 
   function remark() {
@@ -114,7 +119,7 @@ function Decision(
       <div class="toolbar">
         {remark()}
         <span class="spacer" />
-        {back}
+        {!isSending && back}
         {(mustReplan || hasErrors || submission.error) && (
           <button type="button" class={mustReplan ? "primary" : undefined} onClick={onPlanAgain}>Plan again</button>
         )}

@@ -200,7 +200,9 @@ def test_a_wait_says_for_what_and_until_when_where_the_user_lands(open_console, 
 
     console.follow("awaited")
 
-    expect(console.page.locator(".notice.busy")).to_contain_text(re.compile(r"ready waits for .*signal.*, until \d"))
+    expect(console.page.locator(".notice.busy")).to_contain_text(
+        re.compile(r"ready waits for .*signal.*, until \d")
+    )
     console.follow("Outputs")
     console.press("Reveal")
     console.shows("curl")
@@ -257,3 +259,44 @@ def test_drift_shows_an_opened_port_as_a_rule_and_not_as_good_news(console, user
     console.follow("Plan a repair")
     console.shows(re.compile("Removes the rule .*22"))
     console.lacks("port_range_min")
+
+
+def test_after_applying_the_page_shows_the_new_operation_and_back_skips_the_spent_plan(console, user):
+    made(user, "prompt", {})
+    console.page.route("**/watch?*seen=*", lambda route: None)
+    console.visit("stacks", "prompt", "change")
+    console.choose({"main.yaml": json.dumps(template(WAITING))})
+    console.press("Review the plan")
+
+    console.press("Apply")
+
+    assert console.page.locator(".state .status").inner_text() == "Update in progress"
+    console.page.go_back()
+    expect(console.page.get_by_role("heading", level=1)).to_have_text("Change")
+
+
+def test_a_request_that_has_been_sent_is_not_offered_to_be_cancelled(console, user):
+    made(user, "sent", ECHO, parameters=SIZE)
+    console.page.route("**/changes", lambda route: None)
+    console.visit("stacks", "sent", "delete")
+
+    console.press("Delete the stack")
+
+    console.shows("Sending")
+    console.lacks("Cancel")
+
+
+def test_a_tab_that_was_hidden_asks_the_server_at_once(console):
+    show = """hidden => {
+        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    with console.page.expect_request("**/watch?*seen=*"):
+        console.page.reload()
+    with console.page.expect_event("requestfailed"):
+        console.page.evaluate(show, True)
+
+    with console.page.expect_request("**/watch?*") as asked:
+        console.page.evaluate(show, False)
+
+    assert "seen" not in asked.value.url
