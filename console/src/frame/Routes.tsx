@@ -38,7 +38,7 @@ export function Routes() {
   if (!ready && part !== "change") return NO_PAGE;
   if (!mayChange()) return <ReadOnly />;
   return (
-    <WithStack name={name}>
+    <WithStack name={name} isPinned>
       {(stack) => ready ? <ReadyPlanPage stack={stack} ready={ready} key={ready.title} /> : changePage(stack, detail)}
     </WithStack>
   );

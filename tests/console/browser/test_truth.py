@@ -286,6 +286,20 @@ def test_a_request_that_has_been_sent_is_not_offered_to_be_cancelled(console, us
     console.lacks("Cancel")
 
 
+def test_an_open_plan_does_not_move_on_to_another_stack_of_the_same_name(console, user):
+    path = made(user, "reborn", ECHO, parameters=SIZE)
+    console.visit("stacks", "reborn", "delete")
+    console.shows("1 to delete")
+
+    user.call("DELETE", path)
+    console.shows("has been deleted")
+    made(user, "reborn", ECHO, parameters=SIZE)
+
+    console.shows("Another stack has its name now")
+    console.follow("Open that stack")
+    console.reaches("Create complete")
+
+
 def test_a_tab_that_was_hidden_asks_the_server_at_once(console):
     show = """hidden => {
         Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
