@@ -112,7 +112,7 @@ export function Canvas({ nodes, layout, selected, viewport, onSelect, onToggle, 
   }, []);
   useLayoutEffect(() => viewport.current!.setContent(layout), [layout]);
   // A change on the server must not pull the view back to the selection, so this depends on the address alone.
-  useLayoutEffect(() => viewport.current!.follow(selected && layout.boxes.get(selected.address)), [selected?.address]);
+  useLayoutEffect(() => viewport.current!.follow(selected?.address), [selected?.address]);
 
   const paths = useMemo(() => layout.edges.map(({ points }) => pathOf(points)), [layout]);
   const near = selected ? paths.filter((_, index) => layout.edges[index].ends.includes(selected.address)) : [];

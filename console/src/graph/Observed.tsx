@@ -89,7 +89,7 @@ export function Observed({ found, subject }: { found: Loading<Observation>; subj
                 : warning(observed.drift_error) || <p>{NO_DRIFT[observed.drift_checked]}</p>}
             </Part>
             <Part title="Attributes" isFolded={addresses.length > 0 && !observed.attributes_error}>
-              <Attributes subject={subject} masked={observed} />
+              <Attributes subject={{ ...subject, version: `${found.dataUpdatedAt}` }} masked={observed} />
             </Part>
             <div class="line">
               {found.isFetching

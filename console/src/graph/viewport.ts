@@ -2,8 +2,7 @@
 
 import { select } from "d3-selection";
 import { zoom, zoomIdentity, type ZoomTransform, zoomTransform } from "d3-zoom";
-import type { Size } from "./layered.ts";
-import { type Box, NODE } from "./layout.ts";
+import { type Layout, NODE } from "./layout.ts";
 
 const MARGIN = 24;
 const SMALLEST_TEXT = 0.3; // the scale below which nodes are only coloured boxes
@@ -13,10 +12,10 @@ const NARROW_PX = 700;
 export class Viewport {
   readonly #zoom = zoom<SVGSVGElement, unknown>().scaleExtent([0.005, 2.5]);
   readonly #resizing: ResizeObserver;
-  #content: Size = { width: 0, height: 0 };
+  #content: Layout = { width: 0, height: 0, boxes: new Map(), edges: [], grids: [] };
   #isFitted = true; // The graph is refitted to the window until the user pans or zooms.
   #showsAll = innerWidth > NARROW_PX; // On a phone, a fitted graph is too small to read, so it opens at its start.
-  #followed: Box | undefined;
+  #followed: string | undefined;
 
   constructor(private readonly svg: SVGSVGElement, view: SVGGElement) {
     this.#zoom.extent(() => [[0, 0], [svg.clientWidth, svg.clientHeight]]).on("zoom", ({ transform, sourceEvent }) => {
@@ -33,8 +32,8 @@ export class Viewport {
     this.#resizing.disconnect();
   }
 
-  setContent(size: Size): void {
-    this.#content = size;
+  setContent(layout: Layout): void {
+    this.#content = layout;
     this.#keepView();
   }
 
@@ -44,8 +43,8 @@ export class Viewport {
   }
 
   /** Keeps a node visible and readable, until the user pans or zooms. */
-  follow(box: Box | undefined): void {
-    this.#followed = box;
+  follow(address: string | undefined): void {
+    this.#followed = address;
     this.#keepView();
   }
 
@@ -75,8 +74,9 @@ export class Viewport {
       wanted = centred(k, this.#content.width / 2, this.#content.height / 2);
       if (!this.#showsAll && k < READABLE) wanted = zoomIdentity.translate(MARGIN, MARGIN).scale(READABLE);
     }
-    if (this.#followed) {
-      const { x, y } = this.#followed;
+    const box = this.#followed && this.#content.boxes.get(this.#followed);
+    if (box) {
+      const { x, y } = box;
       const [[left, top], [right, bottom]] = [wanted.apply([x, y]), wanted.apply([x + NODE.width, y + NODE.height])];
       if (left < 0 || top < 0 || right > width || bottom > height || wanted.k < READABLE) {
         wanted = centred(Math.max(wanted.k, READABLE), x + NODE.width / 2, y + NODE.height / 2);

@@ -14,7 +14,7 @@ export function WaitsFor({ wait }: { wait: Wait }) {
       for <Prose text={wait.what} />
       {wait.until && (
         <>
-          , until <When time={wait.until} />
+          , until <When time={wait.until} /> at the latest
         </>
       )}
     </>

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.templates import chain, nested, with_knob
+from tests.console.stacks import made, updated
 from tests.server.serving import template
 from tests.world import attr, resource
 
@@ -143,3 +144,15 @@ def test_the_colours_follow_the_system_until_the_user_chooses(open_console):
     console.page.reload()
 
     expect(body).to_have_css("background-color", "rgb(247, 246, 244)")
+
+
+def test_the_selected_resource_stays_in_view_when_an_update_moves_it(console, user):
+    nothing = resource("OS::Heat::None")
+    path = made(user, "moving", {"web": nothing})
+    console.visit("stacks", "moving", "graph", "web")
+    expect(console.panel).to_be_visible()
+
+    updated(user, path, template=template({f"r{number}": nothing for number in range(300)} | {"web": nothing}))
+
+    console.shows("301 complete")
+    expect(console.node("web")).to_be_in_viewport(ratio=1)

@@ -201,7 +201,7 @@ def test_a_wait_says_for_what_and_until_when_where_the_user_lands(open_console, 
     console.follow("awaited")
 
     expect(console.page.locator(".notice.busy")).to_contain_text(
-        re.compile(r"ready waits for .*signal.*, until \d")
+        re.compile(r"ready waits for .*signal.*, until \d.* at the latest")
     )
     console.follow("Outputs")
     console.press("Reveal")
@@ -298,6 +298,18 @@ def test_an_open_plan_does_not_move_on_to_another_stack_of_the_same_name(console
     console.shows("Another stack has its name now")
     console.follow("Open that stack")
     console.reaches("Create complete")
+
+
+def test_revealed_attributes_are_read_again_with_the_others(console, user):
+    made(user, "reread", {"secret": SECRET}, parameters=SIZE)
+    console.visit("stacks", "reread", "graph", "secret")
+    console.press("Reveal secrets")
+    expect(console.panel).not_to_contain_text("••••••")
+
+    with console.page.expect_response("**/observation?*reveal=true") as answer:
+        console.press("Read again")
+
+    console.shows(answer.value.json()["attributes"]["value"])
 
 
 def test_a_tab_that_was_hidden_asks_the_server_at_once(console):
