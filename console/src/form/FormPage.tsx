@@ -71,7 +71,7 @@ function Settings({ store, sources }: { store: DraftStore; sources: Sources | nu
   );
 }
 
-function StackNotes({ stack: { operation, failure } }: { stack: Stack }) {
+function StackNotes({ stack: { id, revision, operation, failure }, store }: { stack: Stack; store: DraftStore }) {
   if (!operation.is_done) {
     return (
       <Notice tone="warned">
@@ -85,7 +85,27 @@ function StackNotes({ stack: { operation, failure } }: { stack: Stack }) {
   const shown = failure.rollback === "COMPLETE" && failure.action === "UPDATE"
     ? "what the stack went back to"
     : "what was last asked for";
-  return <Notice tone="warned">{lookOfFailure(failure).label}. This form shows {shown}.</Notice>;
+  const { applied } = store;
+  const isUndone = failure.rollback && applied?.stackId === id && applied.revision === revision;
+  return (
+    <Notice tone="warned">
+      <div class="line">
+        <span>
+          {lookOfFailure(failure).label}.{" "}
+          {isBlank(store.draft.value) ? "This form shows" : "Your changes here are made to"} {shown}.
+        </span>
+        {isUndone && isBlank(store.draft.value) && (
+          <button
+            type="button"
+            class="small"
+            onClick={() => store.change(applied.draft)}
+          >
+            Bring back my changes
+          </button>
+        )}
+      </div>
+    </Notice>
+  );
 }
 
 function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources | null }) {
@@ -96,8 +116,8 @@ function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources |
   const [phase, setPhase] = useState<"typing" | "submitted" | "refused">("typing");
   const element = useRef<HTMLFormElement>(null);
 
-  const isWaiting = isReading || (form.isEnabled && !form.error && !isCurrent) ||
-    form.data?.missing_files.some((each) => sourceOf(store, each));
+  const isSettled = isCurrent && !form.data?.missing_files.some(({ name }) => sourceOf(store, name));
+  const isWaiting = isReading || (form.isEnabled && !form.error && !isSettled);
   const fault = form.data?.parameters.find((field) => field.error || !field.value);
   const obstacle = obstacleTo(draft, sources) ||
     (fault && isCurrent ? `Check the value of ${fault.label || fault.name}.` : "");
@@ -119,12 +139,12 @@ function DraftForm({ stack, sources }: { stack: Stack | null; sources: Sources |
   // A new stack begins with its template. Most changes are of a parameter, so those come first.
   const editor = (
     <Section title="Template">
-      <SourceEditor store={store} sources={sources} form={form.data} onBusy={setReading} />
+      <SourceEditor store={store} sources={sources} form={form.data} isCurrent={isCurrent} onBusy={setReading} />
     </Section>
   );
   return (
     <form class="sections" onSubmit={onSubmit} ref={element} noValidate>
-      {stack ? <StackNotes stack={stack} /> : (
+      {stack ? <StackNotes stack={stack} store={store} /> : (
         <div class="card padded">
           <Field label="Stack name" hint="Letters, digits and _ . -, starting with a letter.">
             {(field) => (

@@ -9,7 +9,7 @@ import { Diff } from "../widgets/Diff.tsx";
 import { type Document, Documents, queryFor, wantedLine } from "../widgets/Documents.tsx";
 import { Editor } from "../widgets/Editor.tsx";
 import { Findings } from "../widgets/errors.tsx";
-import { replace, sourceOf, supply, take } from "./choosing.ts";
+import { replace, setTemplate, sourceOf, supply, take } from "./choosing.ts";
 import { documentsWith, type DraftStore, isOvertaken, type Shown } from "./draft.ts";
 import type { Form } from "./fields.ts";
 
@@ -67,7 +67,7 @@ function Conflict({ store, document }: { store: DraftStore; document: Shown }) {
 }
 
 function OpenDocument(
-  { store, sources, form, document, onError }: Props & { document: Shown; onError: (error: Error) => void },
+  { store, sources, form, document, onReplace }: Props & { document: Shown; onReplace: (file: File) => void },
 ) {
   const { name, kind, text, edit, stored } = document;
   const undo = () => store.change({ edits: store.draft.value.edits.filter((each) => each !== edit) });
@@ -77,7 +77,7 @@ function OpenDocument(
       <div class="toolbar">
         <span class="muted spacer">{isRemoved && "The stack will no longer have this."}</span>
         {edit && stored !== undefined && <button type="button" class="small" onClick={undo}>Undo my changes</button>}
-        <Picker takes="file" onPick={([file]) => replace(store, sources, document, file).catch(onError)}>
+        <Picker takes="file" onPick={([file]) => onReplace(file)}>
           Replace
         </Picker>
         {!isRemoved && (kind !== "template" || !sources) && (
@@ -105,14 +105,13 @@ function OpenDocument(
 }
 
 function Offered({ store, sources }: Props) {
-  const { offered } = store.draft.value;
+  const offered = store.draft.value.offered.filter(({ kind }) => kind !== "file");
   if (!offered.length) return null;
 
   function use(document: Document) {
-    const former = store.draft.value.edits.filter(({ kind }) => kind === "template" && kind === document.kind);
-    const returned = former.map(({ kind, name, text }) => ({ kind, name, text: text! }));
+    if (document.kind === "template") return setTemplate(store, sources, document);
     store.edit(document, document.text, sources);
-    store.change({ offered: [...offered.filter((each) => each !== document), ...returned] });
+    store.change({ offered: store.draft.value.offered.filter((each) => each !== document) });
   }
 
   return (
@@ -137,25 +136,34 @@ function freeName(stem: string, documents: Shown[]): string {
   }
 }
 
-/** `onBusy` is told while chosen files are being read. */
-export function SourceEditor({ store, sources, form, onBusy }: Props & { onBusy: (isBusy: boolean) => void }) {
+interface EditorProps extends Props {
+  /** Whether `form` is about the draft as it is now. */
+  isCurrent: boolean;
+  /** It is told while chosen files are being read. */
+  onBusy: (isBusy: boolean) => void;
+}
+
+export function SourceEditor({ store, sources, form, isCurrent, onBusy }: EditorProps) {
   const [problem, setProblem] = useState("");
   const onError = (error: Error) => setProblem(error.message);
   const documents = documentsWith(store.draft.value.edits, sources);
   const missing = form?.missing_files ?? [];
-  // A file that the user has just removed stays removed.
   const wanted = missing.filter(({ name }) => !documents.some((each) => each.kind === "file" && each.name === name));
-  const lacking = wanted.filter((each) => !sourceOf(store, each));
-  const idle = [...store.spare.value.values()].filter((file) => !file.webkitRelativePath && !wanted.length);
+  const lacking = wanted.filter(({ name }) => !sourceOf(store, name));
+  const listed = new Set([...documents, ...store.draft.value.offered].map(({ name }) => name));
+  const loose = [...store.spare.value].filter(([name, file]) => !file.webkitRelativePath && !listed.has(name));
+  const idle = wanted.length || form?.is_readable === false ? [] : loose.map(([, file]) => file);
   // A typed value that the template lacks has a notice of its own among the fields.
   const findings = form?.diagnostics.filter(({ code, file }) => code !== "undeclared-parameter" || file) ?? [];
-  useEffect(() => void supply(store, sources, wanted).catch(onError), [form, store.spare.value]);
+  useEffect(() => void (isCurrent && supply(store, wanted).catch(onError)), [form, isCurrent]);
 
-  function onPick(files: File[]) {
+  function watch(reading: Promise<void>) {
     setProblem("");
     onBusy(true);
-    take(store, sources, files, missing).catch(onError).finally(() => onBusy(false));
+    reading.catch(onError).finally(() => onBusy(false));
   }
+
+  const onPick = (files: File[]) => watch(take(store, sources, files, missing));
 
   function write(kind: Document["kind"], name: string, text: string) {
     store.edit({ kind, name }, text, sources);
@@ -199,7 +207,12 @@ export function SourceEditor({ store, sources, form, onBusy }: Props & { onBusy:
       {documents.filter(isOvertaken).map((each) => <Conflict key={each.name} store={store} document={each} />)}
       {documents.length > 0 && (
         <Documents documents={documents} mark={mark}>
-          {(document) => <OpenDocument {...{ store, sources, form, document, onError }} />}
+          {(document) => (
+            <OpenDocument
+              {...{ store, sources, form, document }}
+              onReplace={(file) => watch(replace(store, sources, document, file))}
+            />
+          )}
         </Documents>
       )}
       <Offered {...{ store, sources, form }} />

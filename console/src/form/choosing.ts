@@ -2,78 +2,32 @@
 // in use, or something that the server finds mentioned in those.
 
 import type { Sources } from "../api/types.ts";
-import { baseName, byName } from "../format.ts";
-import type { Document, Kind } from "../widgets/Documents.tsx";
-import { documentsWith, type DraftStore, type Shown } from "./draft.ts";
-import { asData, asDocument, bytesOf, kindOf, MOST_BYTES } from "./reading.ts";
-
-const MAY_BE_DOCUMENT = /\.(ya?ml|json|template|env|hot)$/i;
+import { baseName } from "../format.ts";
+import type { Document } from "../widgets/Documents.tsx";
+import { documentsWith, type DraftStore, type Edit } from "./draft.ts";
+import { type Chosen, classified, mainCandidates, mentionsOf, naming, withDataKnown } from "./placing.ts";
+import { asData, asDocument, bytesOf, kindOf } from "./reading.ts";
 
 export interface Missing {
   name: string;
   is_data: boolean;
 }
 
-interface Chosen {
-  file: File;
-  path: string;
-  /** False for a file of a chosen folder. */
-  isLoose: boolean;
-  kind: Kind;
-  /** Enough to tell what it mentions. */
-  rough: string;
-}
-
-async function classified(file: File): Promise<Chosen> {
-  const [path, isLoose] = [file.webkitRelativePath || file.name, !file.webkitRelativePath];
-  const isRead = isLoose || (MAY_BE_DOCUMENT.test(path) && file.size <= MOST_BYTES);
-  const rough = isRead ? asDocument(path, await bytesOf(path, file), false) : "";
-  return { file, path, isLoose, rough, kind: kindOf(rough) };
-}
-
-const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
-
-/** The templates that no other mentions, outermost first. */
-function mainCandidates(chosen: Chosen[]): Chosen[] {
-  const documents = chosen.filter((each) => each.kind !== "file");
-  // A template in JSON may spell an accent as an escape.
-  const escaped = (name: string) =>
-    name.replace(/[^ -~]/g, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  const mentions = ({ rough }: Chosen, name: string) => rough.includes(name) || rough.includes(escaped(name));
-  const isNested = (each: Chosen) => documents.some((other) => other !== each && mentions(other, baseName(each.path)));
-  const depth = ({ path }: Chosen) => path.split("/").length;
-  const templates = documents.filter((each) => each.kind === "template");
-  return templates.sort((a, b) =>
-    Number(isNested(a)) - Number(isNested(b)) || depth(a) - depth(b) || byName(a.path, b.path)
-  );
-}
-
 /**
- * A function that gives each chosen file the name that it has, or would have, in the stack. The stack's names depend on
- * where the command line or Heat's client was run, so a folder is placed by where the main template is in it.
+ * Gives the draft a template. The one that it replaces, and the files that were added for that, are set aside and not
+ * sent. Each such file comes back if the new template mentions it.
  */
-function naming(chosen: Chosen[], present: Shown[]): (each: Chosen) => string {
-  const main = present.find((each) => each.kind === "template");
-  const anchor = main &&
-    mainCandidates(chosen).find((each) => !each.isLoose && baseName(each.path) === baseName(main.name));
-  return ({ path, isLoose }) => {
-    if (anchor && !isLoose) {
-      const [from, to] = [anchor.path.split("/").slice(0, -1), main.name.split("/").slice(0, -1)];
-      for (; !path.startsWith(`${from.join("/")}/`); from.pop()) {
-        if (to.length && to.at(-1) !== "..") to.pop();
-        else to.push("..");
-      }
-      return [...to, ...path.split("/").slice(from.length)].join("/");
-    }
-    const inner = isLoose ? path : path.slice(path.indexOf("/") + 1);
-    const fitting = new Set(present.map(({ name }) => name).filter((name) => `/${name}`.endsWith(`/${inner}`)));
-    if (fitting.size > 1 && isLoose) {
-      throw new Error(
-        `${path} could be any of ${[...fitting].join(", ")}. Open the one that you mean, and press Replace.`,
-      );
-    }
-    return fitting.size === 1 ? [...fitting][0] : isLoose ? folderOf(main?.name ?? "") + path : path;
-  };
+export function setTemplate(store: DraftStore, sources: Sources | null, template: Document): void {
+  const { edits, offered } = store.draft.peek();
+  const added = edits.filter(({ kind, base }) => kind === "file" && base === null);
+  const former = edits.filter(({ kind, name, text }) => kind === "template" && name !== template.name && text);
+  const aside = [...former, ...added].map(({ kind, name, text }) => ({ kind, name, text: text! }));
+  const renewed = new Set([template, ...aside].map(({ name }) => name));
+  store.change({
+    edits: edits.filter((each) => !added.includes(each)),
+    offered: [...offered.filter(({ name }) => !renewed.has(name)), ...aside],
+  });
+  store.edit(template, template.text, sources);
 }
 
 /** Gives a document the content of a chosen file. */
@@ -85,7 +39,16 @@ export async function replace(
 ): Promise<void> {
   const bytes = await bytesOf(file.name, file);
   const isData = document.kind === "file" && (asData(bytes) === document.text || kindOf(document.text) !== "template");
-  store.edit(document, isData ? asData(bytes) : asDocument(file.name, bytes), sources);
+  const text = isData ? asData(bytes) : asDocument(file.name, bytes);
+  if (document.kind !== "template") store.edit(document, text, sources);
+  else if (text !== document.text) setTemplate(store, sources, { ...document, text });
+}
+
+/** A folder that holds only parts of the stack may also hold a template for another part, which is not its main one. */
+function isInnerFolder(replaced: Document[], others: Chosen[]): boolean {
+  const mentions = others.map(mentionsOf);
+  const isPart = ({ kind, name }: Document) => kind === "file" && !mentions.some((names) => names.has(baseName(name)));
+  return replaced.length > 0 && replaced.every(isPart);
 }
 
 /** Throws after taking the others, if some of the files cannot be used. */
@@ -100,18 +63,18 @@ export async function take(
   const read = files.filter((file) => !file.webkitRelativePath.includes("/.git/")).map((file) =>
     classified(file).catch(noted)
   );
-  const chosen = (await Promise.all(read)).filter((each) => each !== undefined);
+  const chosen = withDataKnown((await Promise.all(read)).filter((each) => each !== undefined));
   const present = documentsWith(store.draft.peek().edits, sources);
-  const nameOf = naming(chosen, present);
-  const [spare, offered, used] = [new Map(store.spare.peek()), new Map<Chosen, Document>(), new Set<Kind>()];
+  const namesOf = (documents: { name: string }[]) => documents.map(({ name }) => name);
+  const main = present.find(({ kind }) => kind === "template");
+  const nameOf = naming(chosen, main?.name, namesOf(present), namesOf(missing));
+  const [spare, offered] = [new Map(store.spare.peek()), new Map<Chosen, Document>()];
+  const replaced = new Map<Document, File>();
 
   async function takeOne(each: Chosen) {
     const name = nameOf(each);
     const namesakes = present.filter((document) => document.name === name);
-    for (const document of namesakes) {
-      await replace(store, sources, document, each.file);
-      used.add(document.kind);
-    }
+    for (const document of namesakes) replaced.set(document, each.file);
     if (namesakes.length) return;
     spare.set(name, each.file);
     if (each.kind === "file" || missing.some((wanted) => baseName(wanted.name) === baseName(name))) return;
@@ -124,12 +87,19 @@ export async function take(
   }
 
   for (const each of chosen) await takeOne(each).catch(noted);
-  const first = mainCandidates(chosen)[0];
-  const main = !used.has("template") && offered.get(first);
-  if (main) {
-    store.edit(main, main.text, sources);
+  // The template comes last, since it sets aside the files as they are by then.
+  for (const document of present.filter((each) => replaced.has(each)).reverse()) {
+    await replace(store, sources, document, replaced.get(document)!).catch(noted);
+  }
+  const [first, folder] = [mainCandidates(chosen)[0], chosen.find((each) => !each.isLoose)?.path.split("/")[0]];
+  const isKept = (main && replaced.has(main)) || (folder && isInnerFolder([...replaced.keys()], [...offered.keys()]));
+  const template = !isKept && offered.get(first);
+  if (template) {
+    setTemplate(store, sources, template);
     offered.delete(first);
-    spare.delete(main.name);
+    spare.delete(template.name);
+  } else if (folder && !replaced.size && !offered.size && !missing.some(({ name }) => spare.has(name))) {
+    problems.push(`Nothing in ${folder} is a template, an environment or a file that they mention.`);
   }
   const renewed = new Set([...offered.values()].map(({ name }) => name));
   store.spare.value = spare;
@@ -140,25 +110,35 @@ export async function take(
 }
 
 /** Where a missing file can be had among those that were chosen. A file that was chosen alone fits any folder. */
-export function sourceOf(store: DraftStore, { name }: Missing): File | Document | undefined {
+export function sourceOf(store: DraftStore, name: string): File | Document | undefined {
   const isAlone = (file: File) => !file.webkitRelativePath && file.name === baseName(name);
-  const spare = store.spare.value;
-  return spare.get(name) ?? store.draft.value.offered.find((each) => each.name === name) ??
-    [...spare.values()].find(isAlone);
+  const [spare, { edits, offered }] = [store.spare.value, store.draft.value];
+  // A file that the user has just removed stays removed.
+  if (edits.some((each) => each.kind === "file" && each.name === name)) return undefined;
+  return spare.get(name) ?? [...spare.values()].find(isAlone) ?? offered.find((each) => each.name === name);
 }
 
-/** Adds the mentioned files that are among the chosen ones. */
-export async function supply(store: DraftStore, sources: Sources | null, missing: Missing[]): Promise<void> {
-  for (const wanted of missing) {
-    const [{ name, is_data }, found] = [wanted, sourceOf(store, wanted)];
-    if (!found) continue;
-    try {
-      const bytes = found instanceof File && await bytesOf(name, found);
-      const text = !bytes ? (found as Document).text : is_data ? asData(bytes) : asDocument(name, bytes);
-      store.edit({ kind: "file", name }, text, sources);
-    } finally {
-      store.spare.value = new Map([...store.spare.peek()].filter(([, file]) => file !== found));
-      store.change({ offered: store.draft.peek().offered.filter((each) => each.name !== name) });
-    }
+/** Adds the mentioned files that are among the chosen ones. Throws after adding the others, if some cannot be read. */
+export async function supply(store: DraftStore, missing: Missing[]): Promise<void> {
+  const found = new Map(missing.map((wanted) => [sourceOf(store, wanted.name), wanted]));
+  found.delete(undefined);
+  if (!found.size) return;
+  const problems: string[] = [];
+
+  async function editOf(source: File | Document, { name, is_data }: Missing): Promise<Edit> {
+    const bytes = source instanceof File && await bytesOf(name, source);
+    const text = !bytes ? (source as Document).text : is_data ? asData(bytes) : asDocument(name, bytes);
+    return { kind: "file", name, text, base: null };
   }
+
+  const reading = [...found].map(([source, wanted]) =>
+    editOf(source!, wanted).catch((error) => void problems.push(error.message))
+  );
+  // The draft may have gained a file, or been discarded, in the meantime.
+  const added = (await Promise.all(reading)).flatMap((each) => each && sourceOf(store, each.name) ? each : []);
+  const [{ edits, offered }, names] = [store.draft.peek(), new Set([...found.values()].map(({ name }) => name))];
+  store.spare.value = new Map([...store.spare.peek()].filter(([, file]) => !found.has(file)));
+  // One change for them all, since each change encrypts the whole draft.
+  store.change({ edits: [...edits, ...added], offered: offered.filter(({ name }) => !names.has(name)) });
+  if (problems.length) throw new Error(problems.join("\n"));
 }

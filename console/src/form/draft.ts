@@ -26,7 +26,7 @@ export interface Typed {
 export interface Draft {
   name: string;
   edits: Edit[];
-  /** The templates and environments in a chosen folder that are not in use. */
+  /** The templates and environments that were chosen and are not in use, and the files that were set aside. */
   offered: Document[];
   values: Typed[];
   cleared: string[];
@@ -38,6 +38,10 @@ export interface Draft {
 export const BLANK: Draft = { name: "", edits: [], offered: [], values: [], cleared: [] };
 export const isBlank = (draft: Draft): boolean => JSON.stringify(draft) === JSON.stringify(BLANK);
 
+export const withoutSecrets = (draft: Draft): Draft => (
+  { ...draft, values: draft.values.map((each) => each.isSecret ? { ...each, text: null } : each) }
+);
+
 export class DraftStore {
   readonly draft: Signal<Draft>;
   /** Rises with each change. It stands for the draft in the keys of queries. */
@@ -45,6 +49,8 @@ export class DraftStore {
   readonly isKept = signal(true);
   /** The chosen files that nothing mentions yet, by the names that they would have. A reload drops them. */
   readonly spare = signal<ReadonlyMap<string, File>>(new Map());
+  /** What was last applied, and the stack and revision that it was applied to, in case it is rolled back. */
+  applied?: { draft: Draft; stackId: string; revision: number };
 
   constructor(private readonly id: string, private readonly key: string) {
     this.draft = signal(recall<Draft>(id, key) ?? BLANK);
@@ -52,8 +58,7 @@ export class DraftStore {
 
   change(changes: Partial<Draft>): void {
     const draft = this.draft.value = { ...this.draft.peek(), ...changes };
-    const values = draft.values.map((each) => each.isSecret ? { ...each, text: null } : each);
-    this.isKept.value = keep(this.id, this.key, isBlank(draft) ? null : { ...draft, values });
+    this.isKept.value = keep(this.id, this.key, isBlank(draft) ? null : withoutSecrets(draft));
     this.version.value++;
   }
 
@@ -70,6 +75,7 @@ export class DraftStore {
     const earlier = edits.find(isSame);
     const edit = { kind, name, text, base: earlier ? earlier.base : stored?.text ?? null };
     const isIdle = stored ? stored.text === text && stored.name === name : text === null;
+    if (earlier ? !isIdle && earlier.text === text && earlier.name === name : isIdle) return;
     const placed = earlier ? edits.map((each) => each === earlier ? edit : each) : [...edits, edit];
     this.change({ edits: isIdle ? edits.filter((each) => each !== earlier) : placed });
   }
@@ -109,8 +115,9 @@ export function documentsWith(edits: Edit[], sources: Sources | null): Shown[] {
   return (["template", "environment", "file"] as const).flatMap((kind) => all.filter((each) => each.kind === kind));
 }
 
-/** Whether someone else has changed the document since the user began to edit it. */
-export const isOvertaken = ({ edit, stored }: Shown): boolean => Boolean(edit) && edit!.base !== (stored ?? null);
+/** Whether someone else has changed the document in another way since the user began to edit it. */
+export const isOvertaken = ({ edit, stored }: Shown): boolean =>
+  Boolean(edit) && ![edit!.base, edit!.text].includes(stored ?? null);
 
 export const isTimeoutValid = ({ timeout }: Draft): boolean => /^\s*([1-9]\d{0,6})?\s*$/.test(timeout ?? "");
 

@@ -1,6 +1,6 @@
 // The server's reading of a draft: the fields that its template asks for, and the values that a plan would use.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { ask } from "../api/project.ts";
 import { type Loading, useLoad } from "../api/queries.ts";
 import type { Diagnostic } from "../api/types.ts";
@@ -62,6 +62,10 @@ export function useForm(store: DraftStore, stackName: string): { form: Loading<F
   }
 
   const enabled = Boolean(stackName) || store.draft.value.edits.some((each) => each.kind === "template");
-  const form = useLoad(["form", stackName, settled], load, { enabled, keepsLast: enabled });
-  return { form, isCurrent: settled === version && !form.isPlaceholderData && !form.isFetching };
+  const found = useLoad(["form", stackName, settled], load, { enabled, keepsLast: enabled });
+  // If a request fails, the fields must not vanish from under the user's hands.
+  const last = useRef(found.data);
+  if (!found.error) last.current = found.data;
+  const form = { ...found, data: found.data ?? last.current } as Loading<Form>;
+  return { form, isCurrent: settled === version && !form.error && !form.isPlaceholderData && !form.isFetching };
 }

@@ -33,9 +33,10 @@ export function asData(bytes: Uint8Array): string {
   }
 }
 
-const TEMPLATE =
-  /^[\s{]*["']?(heat_template_version|AWSTemplateFormatVersion|HeatTemplateFormatVersion)\b|"heat_template_version"/m;
-const ENVIRONMENT = /^[\s{]*["']?(parameters|parameter_defaults|resource_registry|event_sinks)["']?\s*:/m;
+const VERSION_KEY = "(heat_template_version|AWSTemplateFormatVersion|HeatTemplateFormatVersion)";
+const TEMPLATE = new RegExp(`^[\\s{]*["']?${VERSION_KEY}\\b|"${VERSION_KEY}"`, "m");
+const ENVIRONMENT =
+  /^[\s{]*["']?(parameter(s|_defaults|_merge_strategies)|resource_registry|event_sinks|encrypted_param_names)["']?\s*:/m;
 
 export const kindOf = (text: string) =>
   TEMPLATE.test(text) ? "template" : ENVIRONMENT.test(text) ? "environment" : "file";

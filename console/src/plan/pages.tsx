@@ -3,7 +3,7 @@
 import { useRef } from "preact/hooks";
 import { link } from "../address.ts";
 import type { Diagnostic, Stack } from "../api/types.ts";
-import { draftOf, requestOf } from "../form/draft.ts";
+import { draftOf, requestOf, withoutSecrets } from "../form/draft.ts";
 import { formSteps, obstacleTo, useSources } from "../form/FormPage.tsx";
 import { Page } from "../frame/Page.tsx";
 import { linkTo, linkToLine, type OfStack } from "../stack/links.tsx";
@@ -51,7 +51,13 @@ export function DraftPlanPage({ stack }: { stack: Stack | null }) {
   const lineOf = (found: Diagnostic) => found.file ? link(formSteps(stack), queryFor(found)) : undefined;
   const asked = { name: stack?.name ?? draft.name.trim(), request: requestOf(draft, Boolean(stack)) };
   const obstacle = () => obstacleTo(draft, sources.data ?? null);
-  const content = () => <Review {...{ stack, asked, back, lineOf, obstacle }} onApplied={() => store.discard()} />;
+
+  function onApplied() {
+    if (stack) store.applied = { draft: withoutSecrets(draft), stackId: stack.id, revision: stack.revision };
+    store.discard();
+  }
+
+  const content = () => <Review {...{ stack, asked, back, lineOf, obstacle, onApplied }} />;
   return (
     <Page
       title={stack ? "Review the change" : `Review the new stack ${asked.name}`}

@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.stacks import made, updated, upload
+from tests.console.stacks import FAILING, made, updated, upload
 from tests.server.serving import template
 from tests.world import resource
 
@@ -231,6 +231,49 @@ def test_required_fields_take_an_empty_text_and_a_choice_by_keyboard(console, us
     console.apply("Create complete")
 
     assert output(user, "required") == ["", False]
+
+
+def test_typing_goes_on_while_the_server_does_not_answer(console, user):
+    made(user, "unanswered", ECHO, parameters=COUNT)
+    console.visit("stacks", "unanswered", "change")
+    expect(console.field("count")).to_have_value("3")
+    console.page.route("**/forms", lambda route: route.abort())
+
+    console.field("count").fill("4")
+    console.shows("The server does not answer")
+    console.page.keyboard.type("2")
+
+    expect(console.field("count")).to_have_value("42")
+
+
+def test_an_edit_that_the_stack_has_by_now_is_no_conflict(console, user):
+    resources = {"run": resource("OS::Heat::Value", value={"get_file": "run.sh"})}
+    body = template(resources, parameters=COUNT)
+    user.outcome(path := user.create("agreed", {}, template=body, files={"run.sh": "one"}))
+    console.visit("stacks", "agreed", "change")
+    console.open_document("run.sh").fill("two")
+
+    updated(user, path, files={"run.sh": "two"}, parameters={"count": 4})
+    expect(console.field("count")).to_have_value("4")
+    console.press("Review the plan")
+
+    console.shows("No changes")
+
+
+def test_changes_that_were_rolled_back_can_be_brought_back(console, user):
+    made(user, "retried", ECHO, parameters=COUNT)
+    console.visit("stacks", "retried", "change")
+    console.field("count").fill("5")
+    console.choose({"main.yaml": json.dumps(template(ECHO | {"doomed": FAILING}, parameters=COUNT))})
+    console.field("Roll back if it fails").check()
+    console.apply("Update failed, rolled back")
+    console.follow("Change")
+    expect(console.field("count")).to_have_value("3")
+
+    console.press("Bring back my changes")
+
+    expect(console.field("count")).to_have_value("5")
+    expect(console.field("Text of main.yaml")).to_contain_text("doomed")
 
 
 def test_a_link_to_a_line_leads_there_each_time(console):
