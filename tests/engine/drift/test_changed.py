@@ -8,7 +8,6 @@ from tests.internals import PORTS, ROUTERS, SECURITY_GROUPS
 from tests.preflight.plans import Look
 from tests.world import hot, ref, resource
 
-EGRESS = ["egress IPv4 any protocol to anywhere", "egress IPv6 any protocol to anywhere"]
 ROUTE = {"destination": "10.9.0.0/16", "nexthop": "10.81.0.9"}
 
 
@@ -38,10 +37,7 @@ def test_changes_to_a_stacks_networking_are_found_property_by_property_and_put_b
         "subnet": {"dns_nameservers": (["10.0.0.53"], ["10.0.0.54"]), "host_routes": (None, [ROUTE])},
         "group": {
             "description": ("web", "open"),
-            "rules": (
-                [*EGRESS, "ingress IPv4 tcp 22 from anywhere", "ingress IPv4 tcp 80 from anywhere"],
-                [*EGRESS, "ingress IPv4 tcp 23 from anywhere", "ingress IPv4 tcp 80 from anywhere"],
-            ),
+            "rules": (["ingress IPv4 tcp 22 from anywhere"], ["ingress IPv4 tcp 23 from anywhere"]),
         },
         "port": {
             "security_groups": ([hand.ids["group"]], []),
@@ -207,7 +203,7 @@ def test_the_aws_types_differ_under_their_own_names(world):
 
     assert found(stack) == {
         "vm": {"Tags": (tags, [{"Key": "tier", "Value": "db"}])},
-        "group": {"rules": (EGRESS, [*EGRESS, "ingress IPv4 tcp 23 from anywhere"])},
+        "group": {"rules": ([], ["ingress IPv4 tcp 23 from anywhere"])},
     }
     assert repair(stack) == set()
 

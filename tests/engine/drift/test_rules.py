@@ -43,7 +43,7 @@ def test_the_report_and_the_repair_name_each_rule(world, is_aws):
 
     assert texts(found) == {"added": [port(23)], "removed": [port(22)], "kept": [*EGRESS, port(80)]}
     (row,) = found["properties"]
-    assert (row["recorded"], row["actual"]) == ([*EGRESS, port(22), port(80)], [*EGRESS, port(23), port(80)])
+    assert (row["recorded"], row["actual"], row["partial"]) == ([port(22)], [port(23)], True)
     assert (shown["action"], texts(shown)) == ("update", {"added": [port(22)], "removed": [port(23)]})
     assert [(each["name"], each["as_rules"]) for each in (row, *shown["properties"])] == [("rules", True)] * 2
     repair(stack)

@@ -49,10 +49,9 @@ def finding_of(record: Record, type: ResourceType, found: Comparison) -> Json | 
     finding: Json = {**about, "state": state, "reason": reason or None, "properties": properties}
     if found.rules and (rules := drifted_rules(record, type, found.rules, found.drifted)):
         finding["security_rules"] = rules
-        recorded, actual = (sorted(each["text"] for each in rules["kept"] + rules[way]) for way in ("removed", "added"))
         for row in properties:
             if row["partial"] and row["name"] == found.rules.name:
-                row |= {"recorded": recorded, "actual": actual, "partial": False, "as_rules": True}
+                row["as_rules"] = True
     elif state == "gone" and (declared := rules_of(type, record.spec.properties)):
         finding["security_rules"] = {"added": [], "removed": masked(declared), "kept": []}
     return finding
