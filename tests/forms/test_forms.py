@@ -71,18 +71,12 @@ def test_fields_come_from_the_template_and_the_cloud_is_not_asked(page, sandbox)
     assert not sandbox.faults.injected
 
 
-def test_a_cloudformation_template_has_groups_and_labels_and_can_be_applied(page):
-    interface = {
-        "ParameterGroups": [{"Label": {"default": "Login"}, "Parameters": ["Key", "Gone"]}],
-        "ParameterLabels": {"Key": {"default": "Key pair"}},
-    }
+def test_a_cloudformation_template_has_a_form_and_only_the_sections_that_heat_accepts(page):
+    key = {"Type": "String", "Label": "Key pair", "MinLength": 1, "AllowedPattern": ".*"}
     server = {"Type": "AWS::EC2::Instance", "Properties": {"ImageId": "cirros", "InstanceType": "m1.tiny"}}
     template = {
         "AWSTemplateFormatVersion": "2010-09-09",
-        "Metadata": {"AWS::CloudFormation::Interface": interface},
-        "Parameters": {
-            "Key": {"Type": "String", "MinLength": 1, "AllowedPattern": ".*", "ConstraintDescription": "Any"}
-        },
+        "Parameters": {"Key": key | {"ConstraintDescription": "Any"}},
         "Conditions": {"Never": {"Fn::Equals": [1, 2]}},
         "Resources": {"It": server | {"Condition": "Never"}},
     }
@@ -91,7 +85,9 @@ def test_a_cloudformation_template_has_groups_and_labels_and_can_be_applied(page
     form = page.form(json.dumps(template))
 
     [field] = form["parameters"]
-    assert form["groups"] == [{"label": "Login", "description": "", "parameters": ["Key"]}]
+    assert [each["code"] for each in page.form(json.dumps(template | {"Metadata": {}}))["diagnostics"]] == [
+        "unknown-key"
+    ]
     assert (field["label"], field["constraints"], field["choices"]) == ("Key pair", ["Any"], "nova.keypair")
     assert page.apply(json.dumps(template), values={"Key": "k"}) == {}
 

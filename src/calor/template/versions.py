@@ -52,7 +52,6 @@ class Version:
         words = ["description", "parameters", "resources", "outputs"]
         words += ["parameter_groups" if self.is_hot else "mappings"]
         words += ["conditions"] if self.condition_functions else []
-        words += [] if self.is_hot else ["metadata"]  # It lays out forms.
         return frozenset([*map(self.keyword, words), *([HOT] if self.is_hot else [AWS, HEAT_CFN])])
 
     @cached_property

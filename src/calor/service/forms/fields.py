@@ -14,7 +14,6 @@ from calor.plan.facts import Facts
 from calor.plan.inputs import PlanInputs
 from calor.plan.parameters import stored_parameters
 from calor.plan.scope import Scope
-from calor.service.forms.layout import label_of
 from calor.service.forms.rules import allowed_texts, sentences
 from calor.template.bundle import Program, SourceDocument
 from calor.template.diagnostics import Diagnostic, Invalid, Place
@@ -114,7 +113,7 @@ class Fields:
         error = value and value.error
         return {
             "name": parameter.name,
-            "label": label_of(parameter, self._root),
+            "label": str(parameter.label or parameter.name),
             "description": parameter.description,
             "type": parameter.type,
             "hidden": parameter.hidden or bool(value and value.text is None),
