@@ -189,3 +189,63 @@ def test_the_forms_errors_are_at_the_lines_that_the_user_sees_and_quote_no_secre
 
     assert places(form) == [("unknown-key", "t.yaml", 7)]
     assert form["parameters"][0]["error"] and "sesame" not in str(form)
+
+
+INLINE = f"""{HEAD}resources:
+  inner:  # kept
+    type: OS::Heat::Stack
+    properties:
+      template: |
+        {HEAD}
+        parameters:
+          pw: {{type: string, hidden: true, default: sesame}}
+        outputs:
+          it: {{value: [{{get_param: pw}}, 1]}}
+outputs:
+  it: {{value: {{get_attr: [inner, outputs, it]}}}}
+"""
+
+
+@pytest.mark.parametrize("form", ["block", "CRLF", "JSON"])
+def test_an_inline_templates_hidden_default_is_masked_and_outlasts_an_edit(page, form):
+    as_json = json.dumps(yaml.safe_load(INLINE), default=str)
+    written = {"block": INLINE, "CRLF": INLINE.replace("\n", "\r\n"), "JSON": as_json}[form]
+    page.up(written)
+
+    text = page.texts()["t.yaml"]
+
+    assert text == written.replace("sesame", f'\\"{MASK}\\"' if form == "JSON" else f'"{MASK}"')
+    assert not page.plan_unchanged()["has_changes"]
+    assert page.apply(text.replace(", 1]", ", 2]")) == {"it": ["sesame", 2]}
+    assert page.bundle()["template"]["content"] == written.replace(", 1]", ", 2]")
+    [change] = page.diff(2)
+    assert "sesame" not in str(change) and not change["has_hidden_change"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("inner", "renamed"), ("pw", "other"), (", 1]", ", 1"), ("  heat_", "  ")])
+def test_an_inline_templates_mask_is_never_stored(page, old, new):
+    page.up(INLINE)
+
+    found = page.form(page.texts()["t.yaml"].replace(old, new))
+
+    assert ("misplaced-mask", "t.yaml", 6) in places(found) and "sesame" not in str(found)
+
+
+@pytest.mark.parametrize("broken", [KEYED + "]", "parameters: {pw: sesame"])
+def test_a_file_that_cannot_be_read_and_may_hold_a_secret_is_masked_whole(page, broken):
+    page.up(LOGIN, ("e.yaml", "parameters: {pw: other}"), files={"b.yaml": broken, "open.yaml": "parameters: {n: 1"})
+    files = page.world.run(page.server.path_of("s")) + "/files"
+
+    assert (page.texts()["b.yaml"], page.texts("reader")["open.yaml"]) == (MASK, "parameters: {n: 1")
+    assert "sesame" not in str([page.diff(1), page.world.run(page.server.http("GET", files, None, "reader"))])
+    assert errors(page.form(files={"b.yaml": MASK + " more"})) and errors(page.form(files={"c.yaml": MASK}))
+    page.apply(files={"b.yaml": MASK})
+    assert page.bundle()["files"]["b.yaml"] == broken
+
+
+@pytest.mark.parametrize("more", ["", "---\nkey: value\n"])
+def test_other_yaml_with_parameters_is_shown_as_written(page, more):
+    text = f"kind: StorageClass  # fast\nparameters:\n  csi.storage.k8s.io/fstype: ext4\n{more}"
+    page.up(KEYED, files={"class.yaml": text})
+
+    assert page.texts()["class.yaml"] == text

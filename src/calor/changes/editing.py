@@ -104,6 +104,9 @@ class _Editor:
             elif data is None and what == "file" and stored.values:
                 # Nothing else may read this file now, and storing it would lose the values of its masks.
                 load(source, self._problems, self._limits)
+            elif text.strip() == MASK and what == "file":
+                message = f"{MASK} stands for a hidden file only under that file's name"
+                self._problems.error("misplaced-mask", message, Place(source), "write the file itself")
         if written != text:
             self._shown[name, written] = text
         return written

@@ -13,7 +13,7 @@ from calor.template.parameters import to_number
 from calor.template.registry import Registry
 from calor.template.values import Json, Value
 
-_SECTIONS = {
+SECTIONS = {
     "parameters": dict,
     "parameter_defaults": dict,
     "parameter_merge_strategies": dict,
@@ -45,14 +45,14 @@ class Environment:
         """Merge in one more environment, which takes precedence."""
         sections: Json = {}
         for name, section in data.items():
-            if name not in _SECTIONS:
-                shown, place = (at / name).unknown_key(section, _SECTIONS)
+            if name not in SECTIONS:
+                shown, place = (at / name).unknown_key(section, SECTIONS)
                 message = f'environment has wrong section "{shown}"'
-                problems.error("bad-environment", message, place, one_of(name, _SECTIONS))
-            elif isinstance(section, _SECTIONS[name]):
+                problems.error("bad-environment", message, place, one_of(name, SECTIONS))
+            elif isinstance(section, SECTIONS[name]):
                 sections[name] = section
             elif section is not None:
-                kind = "map" if _SECTIONS[name] is dict else "list"
+                kind = "map" if SECTIONS[name] is dict else "list"
                 message = f'The environment section "{name}" must be a {kind}'
                 hint = "a space must follow each colon" if isinstance(section, str) and ":" in section else ""
                 problems.error("bad-environment", message, at / name, hint)

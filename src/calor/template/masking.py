@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from calor.template.documents import Path, text_of
 from calor.template.outline import parsed
 from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Value, same
+from calor.template.versions import may_be_template
 
 _Span: TypeAlias = tuple[int, int]
 _BOM = "\ufeff"
@@ -28,22 +30,34 @@ class Masked:
     text: str
     values: Mapping[Path, Value] = field(default_factory=dict)  # what the mask at each place stands for
     pieces: Mapping[Path, str] = field(default_factory=dict)  # how those values are written
+    inline: Mapping[Path, Masked] = field(default_factory=dict)  # those of them that are templates, masked in part
 
     @classmethod
-    def of(cls, written: str, data: Json, paths: Collection[Path]) -> Masked:
-        """Mask the values at these paths in a text, whose meaning is `data`."""
-        body = written.removeprefix(_BOM)
-        tree = Source("", body).tree if paths else None
-        spans = {_span(node, body): node for _, node in _nodes_at(tree, paths) if not node.tag.endswith(":null")}
-        text = _spliced(written, {span: _mask_for(node, body, span) for span, node in spans.items()})
-        wanted = _with_values(data, dict.fromkeys(paths, MASK))
-        shown = parsed(text) if spans else data
+    def whole(cls, written: str) -> Masked:
+        return cls(written, MASK, {(): written})
+
+    @classmethod
+    def of(cls, written: str, data: Json, paths: Collection[Path], inline: Mapping[Path, Masked] = {}) -> Masked:
+        """Mask the values at these paths in a text, whose meaning is `data`. `inline` has the templates inside it."""
+        body, masks = written.removeprefix(_BOM), {path: each.text for path, each in inline.items()}
+        masks |= dict.fromkeys(paths, MASK)
+        tree = Source("", body).tree if masks else None
+        nodes = ((path, node) for path, node in _nodes_at(tree, masks) if not node.tag.endswith(":null"))
+        edits = dict(_masked(node, body, masks[path]) for path, node in nodes)
+        text, wanted = _spliced(written, edits), _with_values(data, masks)
+        shown = parsed(text) if edits else data
         # An alias repeats a mask in other places too.
         if any(new != MASK for _, _, new in _differences(wanted, shown)):
             text, shown = text_of(wanted), wanted
         values = {path: old for path, old, _ in _differences(data, shown)}
         pieces = {path: body[slice(*_span(node, body))] for path, node in _nodes_at(tree, values)}
-        return cls(written, text, values, pieces)
+        return cls(written, text, values, pieces, {at: each for at, each in inline.items() if masks[at] != MASK})
+
+    @property
+    def hidden(self) -> dict[Path, Value]:
+        """Like `values`, but with only the masked parts of an inline template."""
+        inside = {(*at, *path): value for at, each in self.inline.items() for path, value in each.hidden.items()}
+        return {path: value for path, value in self.values.items() if path not in self.inline} | inside
 
     def without_in_comments(self, secrets: Collection[str]) -> Masked:
         body = self.text.removeprefix(_BOM)
@@ -58,23 +72,53 @@ class Masked:
     def restored(self, source: Source, data: Json, problems: Problems) -> str:
         """An edited text, whose meaning is `data`, with the values for its masks. A stray mask is an error."""
         text, masks = source.text or "", set(_masks_in(data))
-        values = {path: value for path, value in self.values.items() if path in masks}
+        values = {path: value for path, value in self.values.items() if path in masks and path not in self.inline}
         strays = masks - values.keys()
         strays -= set(_masks_in(parsed(self.written))) if strays else set()
-        strays.update(path for path in self.values.keys() - masks if MASK in str(_value_at(data, path)))
+        for path, shown in inline_templates(data):
+            if MASK in shown and (written := self._inline_restored(path, shown)) != shown:
+                if written is None:
+                    strays.add(path)
+                else:
+                    values[path] = written
+        lost = self.values.keys() - values.keys() - masks
+        strays.update(path for path in lost if MASK in str(_value_at(data, path)))
         for path in sorted(strays, key=str):
             message = f"{MASK} stands for a hidden value only where it was, and only by itself"
             problems.error("misplaced-mask", message, Place(source, path), "put it back, or write the value itself")
         if not values:
             return text
         body, wanted = text.removeprefix(_BOM), _with_values(data, values)
-        nodes = [(path, node) for path, node in _nodes_at(Source("", body).tree, values) if node.value == MASK]
+        nodes = [(path, node) for path, node in _nodes_at(Source("", body).tree, values) if _has_mask(node)]
+        unchanged = {path: piece for path, piece in self.pieces.items() if values.get(path) == self.values[path]}
         # A value of several lines means something else if the lines around it are now indented differently.
-        for pieces in (self.pieces, {}):
+        for pieces in (unchanged, {}):
             edits = dict(_unmasked(node, body, pieces.get(path), values[path]) for path, node in nodes)
             if same(wanted, parsed(result := _spliced(text, edits))):
                 return result
         return text_of(wanted)
+
+    def _inline_restored(self, path: Path, shown: str) -> str | None:
+        """Like `restored`, for the inline template at a path. None if it has a mask that cannot be restored."""
+        if (own := self.inline.get(path)) is None:
+            before = _value_at(parsed(self.written), path)
+            own = Masked(before, before) if isinstance(before, str) else Masked("", "")
+        if shown == own.text:
+            return own.written
+        if not (data := parsed(shown)):
+            return shown if MASK in own.written and not own.values else None
+        found = Problems()
+        written = own.restored(Source("", shown), data, found)
+        return None if any(found) else written
+
+
+def inline_templates(value: Value, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """The texts in a document that may be templates themselves, as the `template` of an OS::Heat::Stack is."""
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from inline_templates(item, (*path, step))
+    elif isinstance(value, str) and may_be_template(value):
+        yield path, value
 
 
 def _children(node: yaml.Node, merged: set[int]) -> Iterator[tuple[str | int, yaml.Node]]:
@@ -122,16 +166,33 @@ def _anchor(written: str) -> str:
     return f"{found[1]} " if (found := _ANCHOR.match(written.lstrip())) else ""
 
 
-def _mask_for(node: yaml.Node, text: str, span: _Span) -> str:
+def _has_mask(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and MASK in node.value
+
+
+def _rewritten(node: yaml.Node, piece: str, value: Value) -> str:
+    """How to write another value in place of a node. A literal block stays one."""
+    header, *lines = piece.splitlines(keepends=True) or [""]
+    first = next((each for each in lines if each.strip()), "")
+    if not (isinstance(node, yaml.ScalarNode) and node.style == "|" and first and isinstance(value, str)):
+        return _anchor(piece) + json.dumps(value, ensure_ascii=False)
+    block = textwrap.indent(value.rstrip(), first[: len(first) - len(first.lstrip(" "))], lambda line: line != "\n")
+    return header + (block.replace("\n", "\r\n") if header.endswith("\r\n") else block)
+
+
+def _masked(node: yaml.Node, text: str, shown: str) -> tuple[_Span, str]:
+    span = _span(node, text)
+    if shown != MASK:
+        return span, _rewritten(node, text[slice(*span)], shown)
     # Below its key, a text must be indented further than a list need be.
     indent = 0 if not _is_block(node) else 1 if text[span[0] - 1] == ":" else node.start_mark.column + 1
-    return f'{" " * indent}{_anchor(text[slice(*span)])}"{MASK}"'
+    return span, f'{" " * indent}{_anchor(text[slice(*span)])}"{MASK}"'
 
 
 def _unmasked(node: yaml.Node, text: str, piece: str | None, value: Value) -> tuple[_Span, str]:
     start, end = _span(node, text)
     if piece is None:
-        return (start, end), _anchor(text[start:end]) + json.dumps(value, ensure_ascii=False)
+        return (start, end), _rewritten(node, text[start:end], value)
     return (len(text[:start].rstrip(" ")) if piece[:1].isspace() else start, end), piece
 
 
@@ -148,7 +209,8 @@ def _spliced(text: str, edits: Mapping[_Span, str]) -> str:
 
 def _value_at(data: Value, path: Path) -> Value:
     for step in path:
-        data = data.get(step) if isinstance(data, dict) else None
+        items = dict(enumerate(data)) if isinstance(data, list) else data
+        data = items.get(step) if isinstance(items, dict) else None
     return data
 
 

@@ -16,11 +16,18 @@ _HARMLESS = re.compile(
     r"type|description|label|hidden|noecho|immutable|tags|constraints?(description)?|allowed\w+|m(in|ax)(length|value)",
     re.IGNORECASE,
 )
+_ENVIRONMENT = re.compile(r"""(?:[\s{"'\ufeff-]|#.*)*+(parameter\w*|resource_registry|event_sinks)["']?\s*:""")
+_ANY_KEY = re.compile(r"""(?<![\w.-])([\w.-]+)["']?\s*:""")
 _NULL = "tag:yaml.org,2002:null"
 
 
 def may_declare_hidden(text: str) -> bool:
     return bool(re.search(r"""\b(hidden|NoEcho)["']?\s*:""", text))
+
+
+def may_give(text: str, names: Iterable[str]) -> bool:
+    """Whether a text that cannot be parsed may be an environment that gives one of these parameters a value."""
+    return bool(_ENVIRONMENT.match(text)) and not set(_ANY_KEY.findall(text)).isdisjoint(names)
 
 
 def is_name(text: str) -> bool:

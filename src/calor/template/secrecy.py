@@ -9,17 +9,25 @@ from functools import cache, cached_property
 
 from calor.template.bundle import Bundle
 from calor.template.documents import Path, text_of
+from calor.template.environment import SECTIONS
 from calor.template.hidden import VALUE_SECTIONS, HiddenValues
-from calor.template.masking import Masked
+from calor.template.masking import Masked, inline_templates
 from calor.template.outline import declarations, is_hidden, parsed
-from calor.template.quoting import is_name, may_declare_hidden
+from calor.template.quoting import is_name, may_declare_hidden, may_give
 from calor.template.values import MASK, Json, Value
-from calor.template.versions import VERSION_KEYS
+from calor.template.versions import VERSION_KEYS, may_be_template
+
+_MOST_INLINE_LEVELS = 5
 
 
 def has_values(data: Json) -> bool:
     """Whether a file is a template or an environment, as opposed to other YAML."""
     return any(key in data for key in VERSION_KEYS) or any(isinstance(data.get(key), dict) for key in VALUE_SECTIONS)
+
+
+def _mentions_hiding(text: str) -> bool:
+    """Unlike `may_declare_hidden`, this also finds a declaration in an escaped text."""
+    return "hidden" in text or "NoEcho" in text
 
 
 class Secrecy:
@@ -50,8 +58,13 @@ class Secrecy:
     def _is_covered(self, name: str, value: Value) -> bool:
         return self._ever_hidden.covers(name, value) or bool(self._also_hides and self._also_hides(name, value))
 
-    def template(self, content: str | Json) -> Masked:
+    def template(self, content: str | Json, level: int = 0) -> Masked:
+        """`level` counts the templates that this one is written in."""
         text, data = text_of(content), self.parsed(content) if isinstance(content, str) else content
+        if not data or level > _MOST_INLINE_LEVELS:  # Its hidden defaults cannot be found.
+            return Masked.whole(text) if may_declare_hidden(text) and "default" in text.lower() else Masked(text, text)
+        inside = inline_templates(data) if self._ever_hidden or _mentions_hiding(text) else ()
+        inline = {path: found for path, each in inside if (found := self.template(each, level + 1)).text != each}
         paths = {
             (section, name, key)
             for name, declared in declarations(data).items()
@@ -61,7 +74,7 @@ class Secrecy:
         }
         # A password that is a plain word may be in a comment by chance, where a mask would give it away.
         secrets = [each for each in self._ever_hidden.anywhere if not each.isalpha()]
-        return Masked.of(text, data, paths).without_in_comments(secrets)
+        return Masked.of(text, data, paths, inline).without_in_comments(secrets)
 
     def environment(self, content: str | Json, is_layer: bool = True) -> Masked:
         text = text_of(content)
@@ -76,7 +89,8 @@ class Secrecy:
             dropped = sections.get("parameters", {}).keys() - declarations(self.root).keys()
             paths.update(("parameters", name) for name in dropped)
         named = {key: self._without_fragments(values, text) for key, values in sections.items()}
-        if named != sections:
+        # Other YAML has `parameters` too, with keys of any form.
+        if named != sections and (is_layer or data.keys() <= SECTIONS.keys()):
             return replace(Masked.of(text_of(data | named), data | named, paths), written=text)
         return Masked.of(text, data, paths).without_in_comments(self._ever_hidden.anywhere)
 
@@ -92,12 +106,17 @@ class Secrecy:
 
     @cached_property
     def _declared(self) -> set[str]:
-        texts = (text for text in self._bundle.files.values() if any(key in text for key in VERSION_KEYS))
+        texts = filter(may_be_template, self._bundle.files.values())
         return {name for each in (self.root, *map(self.parsed, texts)) for name in declarations(each)}
 
     def file(self, text: str) -> Masked:
         """A nested template, an environment that is not in use, or any other file, which is left as it is."""
-        may_have_values = "parameter" in text.lower() and (self._has_secrets or self._also_hides)
-        if not (may_have_values and has_values(data := self.parsed(text))):
+        if not ("parameter" in text.lower() and (self._has_secrets or self._also_hides or _mentions_hiding(text))):
             return Masked(text, text)
-        return self.template(text) if any(key in data for key in VERSION_KEYS) else self.environment(text, False)
+        if not (data := self.parsed(text)):
+            if may_give(text, {*self._names, *self._ever_hidden.by_name}) and not may_be_template(text):
+                return Masked.whole(text)
+            return self.template(text) if may_be_template(text) else Masked(text, text)
+        if data.keys() & VERSION_KEYS:
+            return self.template(text)
+        return self.environment(text, False) if has_values(data) else Masked(text, text)

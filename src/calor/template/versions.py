@@ -87,3 +87,7 @@ NEWEST = VERSIONS[HOT, max(_HOT_HISTORY)]
 def first_with(function: str) -> Version | None:
     """The oldest HOT version that has a function."""
     return next((v for v in VERSIONS.values() if v.is_hot and function in v.functions), None)
+
+
+def may_be_template(text: str) -> bool:
+    return any(key in text for key in VERSION_KEYS)

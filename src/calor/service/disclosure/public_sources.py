@@ -9,14 +9,12 @@ from calor.model import Stack
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.hidden import VALUE_SECTIONS
-from calor.template.outline import declarations, is_hidden
-from calor.template.quoting import may_declare_hidden
+from calor.template.outline import GIVING, declarations, is_hidden
+from calor.template.quoting import may_declare_hidden, may_give
 from calor.template.values import MASK, Json, Value
-from calor.template.versions import VERSION_KEYS
+from calor.template.versions import VERSION_KEYS, may_be_template
 from calor.types.contract import ResourceType
 
-# The keys of maps that assign values to properties by name.
-_GIVING = ("properties", "Properties", "resource_properties", "LoginProfile")
 _REFERENCES = {"get_param", "get_attr", "get_resource", "get_file", "Ref", "Fn::GetAtt"}
 
 
@@ -31,7 +29,7 @@ def _only_references(value: Value) -> Value:
 
 
 def _is_template_text(value: Value) -> bool:
-    return isinstance(value, str) and any(key in value for key in VERSION_KEYS)
+    return isinstance(value, str) and may_be_template(value)
 
 
 class PublicSources(Sources):
@@ -83,7 +81,7 @@ class PublicSources(Sources):
         if isinstance(value, dict):
             return {
                 name: _only_references(item)
-                if key in _GIVING and name in self._secret_keys
+                if key in GIVING and name in self._secret_keys
                 else self._inside(item, name)
                 for name, item in value.items()
             }
@@ -123,7 +121,9 @@ class PublicSources(Sources):
     def file(self, text: str) -> str:
         mask = self._secrets.redacted_source
         data = self.parsed(text) if any(key in text for key in (*VERSION_KEYS, "parameter", "event_sinks")) else {}
+        if not data and may_be_template(text):
+            return str(mask(self._template_text(text)))
         if not data:
-            return str(mask(self._template_text(text) if _is_template_text(text) else text))
+            return MASK if may_give(text, {*self._whole.hidden, *self.ever_hidden.by_name}) else str(mask(text))
         safe = mask(self._template(data) if data.keys() & VERSION_KEYS else self._environment(data))
         return str(mask(text)) if safe == data else json.dumps(safe, indent=2)

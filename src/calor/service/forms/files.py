@@ -11,13 +11,9 @@ from calor.template.documents import Documents
 from calor.template.loading import load
 from calor.template.outline import section
 from calor.template.values import Json, Value, leaves
-from calor.template.versions import VERSION_KEYS
+from calor.template.versions import VERSION_KEYS, may_be_template
 from calor.types.catalog import Catalog
 from calor.types.nesting import NestingType
-
-
-def may_be_template(text: str) -> bool:
-    return any(key in text for key in VERSION_KEYS)
 
 
 class Files:

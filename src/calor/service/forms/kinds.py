@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
-from calor.service.forms.files import may_be_template
 from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, Source
 from calor.template.outline import declarations, section
 from calor.template.registry import Registry, Target
 from calor.template.values import Json, Value
+from calor.template.versions import may_be_template
 from calor.types.catalog import Catalog
 from calor.types.nesting import NestingType
 from calor.types.schema import Prop

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from calor.changes.errors import NoSuchThing
 from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.service.disclosure import ReadersView, Sensitive
-from calor.service.disclosure.copies import is_distinctive
 from calor.service.reports.history import read_revisions, whole_number
 from calor.service.reports.revisions import Masking, RevisionInputs, changed_files, has_new_template
 from calor.service.reports.sources import for_readers
 from calor.service.sources import Sources
 from calor.store.revisions import revision_ids
-from calor.template.documents import text_of
 from calor.template.hidden import HiddenValues
-from calor.template.masking import Masked, masked_values
-from calor.template.outline import parsed
-from calor.template.redaction import redact
+from calor.template.masking import Masked
 from calor.template.secrecy import Secrecy
-from calor.template.values import Json, leaves, same
+from calor.template.values import Json, same
 
 
 @dataclass(frozen=True)
@@ -74,15 +70,14 @@ def report(installation: Installation, root: Stack, query: Mapping[str, str]) ->
                 text = mask(text)
             return text
 
-        secrets = set(_literal_secrets(asked.values(), public_file))
-        return body(lambda masked: redact(for_readers(masked, public_file), secrets))
+        return body(for_readers([each.documents for each in asked.values()], public_file))
 
     return Sensitive(lambda: body(lambda masked: masked.text), readers_body)
 
 
 def _entry(old: _Version | None, new: _Version | None, shown: Callable[[Masked], str]) -> Json:
     was, now = (each and shown(each.masked) for each in (old, new))
-    before, after = (each.masked.values if each else {} for each in (old, new))
+    before, after = (each.masked.hidden if each else {} for each in (old, new))
     named = new or old
     assert named
     return {
@@ -92,14 +87,3 @@ def _entry(old: _Version | None, new: _Version | None, shown: Callable[[Masked],
         "new": now,
         "has_hidden_change": was == now or not all(same(before[at], after[at]) for at in before.keys() & after.keys()),
     }
-
-
-def _literal_secrets(revisions: Iterable[RevisionInputs], public_file: Callable[[str], str]) -> Iterator[str]:
-    """The passwords that are written in documents. A script may repeat one that no resource has any more."""
-    texts: set[str] = set()
-    for each in (revision.documents for revision in revisions):
-        texts.update(map(text_of, (each.template.content, *each.environments.values(), *each.files.values())))
-    for text in texts:
-        if (shown := public_file(text)) != text:
-            values = leaves(masked_values(parsed(text), parsed(shown)))
-            yield from (each for each in values if isinstance(each, str) and is_distinctive(each))
