@@ -249,3 +249,16 @@ def test_other_yaml_with_parameters_is_shown_as_written(page, more):
     page.up(KEYED, files={"class.yaml": text})
 
     assert page.texts()["class.yaml"] == text
+
+
+@pytest.mark.parametrize("more", [{"condition": False}, {"depends_on": "bad"}])
+def test_a_reader_sees_no_copy_of_a_password_that_no_resource_has_yet(page, more):
+    given = {"flavor": "m1.tiny", "image": "cirros", "admin_pass": "sesame-1", "user_data": "login sesame-1"}
+    resources = {"bad": resource("OS::Heat::TestResource", fail="depends_on" in more)}
+    resources["it"] = resource("OS::Nova::Server", **given, networks=[{"network": "private"}]) | more
+    DOORS["heat"](page.server).up(hot(resources))
+
+    assert "login sesame-1" in str(page.sources())
+    assert "sesame" not in str(
+        [page.sources("reader"), page.send("GET", "/stacks/s/resource", None, "reader", address="it")]
+    )

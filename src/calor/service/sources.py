@@ -17,7 +17,7 @@ from calor.template.outline import declarations, is_hidden, passed_on, sources_b
 from calor.template.quoting import may_declare_hidden, shown_name
 from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Value, masked
-from calor.template.versions import VERSION_KEYS
+from calor.template.versions import VERSION_KEYS, may_be_template
 
 
 class Sources:
@@ -48,11 +48,14 @@ class Sources:
         templates = [root.data if root else {}, *(self.parsed(text) for text in files if may_declare_hidden(text))]
         return {name for template in templates for name, each in declarations(template).items() if is_hidden(each)}
 
+    @cached_property
+    def templates(self) -> list[Json]:
+        root, files = self.program.root, self.program.bundle.files.values()
+        return [root.data if root else {}, *map(self.parsed, filter(may_be_template, files))]
+
     def passed_to(self, keys: set[str]) -> set[str]:
         """Return the parameters that any template passes to a property whose name is in `keys`."""
-        root, files = self.program.root, self.program.bundle.files.values()
-        nested = (self.parsed(text) for text in files if any(key in text for key in VERSION_KEYS))
-        return passed_on([sources_by_key(each) for each in (root.data if root else {}, *nested)], keys)
+        return passed_on(list(map(sources_by_key, self.templates)), keys)
 
     def _hides(self, section: str, name: str, value: Value) -> bool:
         declared = self.program.root.parameters if self.program.root else {}
