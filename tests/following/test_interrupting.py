@@ -39,6 +39,37 @@ def test_a_saved_plan_does_not_interrupt_itself(calor):
     assert calor.plan(None, request=saved)[0]["interrupts"] is None
 
 
+def test_a_retry_of_ones_own_request_interrupts_nobody(calor):
+    template = hot({"it": step({"get_param": "p"}, 60)}, parameters={"p": {"type": "string"}})
+
+    def planned(value, folder="a", **more):
+        given = {"name": f"{folder}/t.yaml", "content": template}
+        layers = [{"name": f"{folder}/e.yaml", "content": f"parameters: {{p: {value}}}"}]
+        plan, body = calor.plan(None, request={"template": given, "layers": layers, **more})
+        return (bool(plan["interrupts"]), plan["harm"]), body
+
+    for value in ("one", "two"):
+        calor.call("POST", "/changes", planned(value)[1])
+        calor.pass_time(2)
+        assert planned(value, "b")[0] == planned(value, existing=True)[0] == (False, "harmless")
+        assert planned("other")[0] == planned(value, tags=["a"])[0] == (True, "overriding")
+        assert calor.plan(None)[0]["interrupts"]
+        calor.settle()
+
+
+def test_only_its_own_user_retries_a_deletion(calor):
+    calor.done(hot({"it": resource("OS::Heat::TestResource", action_wait_secs={"delete": 60})}))
+    _, body = calor.plan(None)
+    calor.call("POST", "/changes", body)
+    calor.pass_time(2)
+
+    assert calor.plan(None)[0]["interrupts"] is None
+    running = calor.store.get(calor.store.operations, calor.root().operation_id)
+    running.user_name = "someone else"
+    calor.store.put(calor.store.operations, running)
+    assert calor.plan(None)[0]["interrupts"]["user"] == "someone else"
+
+
 def stopped(calor):
     calor.begin(one_step("two", 30))
     calor.cancel(rollback=False)

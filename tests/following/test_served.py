@@ -2,11 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 import requests
 
-from calor.cloud.errors import NoReply
+from calor.cloud.errors import NoReply, Unavailable
 from calor.cloud.transport import HttpTransport
 from calor.service import remote
 from tests.following.native import one_step, step
@@ -74,6 +75,15 @@ def test_up_does_not_interrupt_an_operation_unasked(calor, logged_in, server):
     for line in ("up running -t t.yaml", "up running -t t.yaml --allow harmless", "down running"):
         assert f"can interrupt {words}" in calor(f"{line} --remote", expect=4).err
     assert "UPDATE_COMPLETE" in calor("up running -t t.yaml --remote --yes").out
+
+
+def test_a_killed_up_can_be_run_again_unasked(calor, logged_in, monkeypatch):
+    calor.write("t.yaml", one_step(seconds=2))
+    with monkeypatch.context() as patch:
+        patch.setattr(remote.time, "sleep", Mock(side_effect=Unavailable("The runner is gone")))
+        calor("up retried -t t.yaml --remote", expect=5)
+
+    assert "UPDATE_COMPLETE" in calor("up retried -t t.yaml --remote --allow harmless").out
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from typing import Protocol
 from calor.changes import admin_types, drafting, meanwhile, nested_stacks, rules, stack_ids
 from calor.changes.approval import Approval, Seen
 from calor.changes.errors import AlreadyApplied, ConcurrentChange, Conflict, NoSuchStack, OutdatedPlan, Refused
+from calor.changes.interrupting import interrupted_by
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
@@ -77,9 +78,9 @@ class Pipeline:
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
         """Validate and plan a request, and check it against the cloud and the policies. Nothing is changed."""
-        preview = await self._plan(request, policy)
-        preview.interrupts = _interrupted_by(preview, policy)
-        if not (preview.plan.errors or (await self.cloud.session()).may_be_admin):
+        preview, session = await self._plan(request, policy), await self.cloud.session()
+        preview.interrupts = await interrupted_by(self.installation, preview, policy, session.user_name)
+        if not (preview.plan.errors or session.may_be_admin):
             preview.plan.diagnostics += admin_types.refusals(
                 preview.plan, preview.context, self.installation.admin_types
             )
@@ -264,16 +265,6 @@ def draft_without_plan(installation: Installation, stack: Stack, change: Action 
     if isinstance(change, TakeSnapshot):
         raise nested_stacks.unsupported(stack, "A snapshot of")
     return nested_stacks.without_plan(installation, stack, change)
-
-
-def _interrupted_by(preview: Preview, policy: Policy) -> Operation | None:
-    """The running operation that a plan must warn of."""
-    last, saved_id = preview.last_operation, preview.context.options.saved_plan_id
-    # If the caller holds the lock, the operation's own command has died.
-    if last is None or last.is_done or policy.holds_lock or not policy.shows_plan:
-        return None
-    # Nobody counts on an operation that was stopped, and a saved plan that is applied again continues its own work.
-    return None if last.options.cancelled or (saved_id and saved_id == last.options.saved_plan_id) else last
 
 
 def _check_policies(preview: Preview, rule_sets: list[Binding]) -> None:
