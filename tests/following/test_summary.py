@@ -4,7 +4,7 @@ import pytest
 
 from tests.following.native import one_step, step
 from tests.internals import MASK
-from tests.world import hot, resource
+from tests.world import hot, ref, resource
 
 NESTED = hot({"inner": resource("inner.yaml")})
 
@@ -72,6 +72,37 @@ def test_a_failed_update_of_a_nested_stack_is_the_roots_failure(calor):
 
     assert failure(calor, "action", "address") == ("UPDATE", "inner/bad")
     assert (calor.summary()["status"], calor.summary()["operation"]["address"]) == ("CREATE_COMPLETE", "inner")
+
+
+def test_a_failed_scaling_is_a_failure_that_the_list_follows(calor):
+    group = resource("OS::Heat::AutoScalingGroup", min_size=0, max_size=1, resource=step(fail=True))
+    policy = {"adjustment_type": "exact_capacity", "auto_scaling_group_id": ref("group")}
+    policies = {f"to{n}": resource("OS::Heat::ScalingPolicy", **policy, scaling_adjustment=n) for n in (0, 1)}
+    calor.done(hot({"group": group, **policies}))
+    stamps = [calor.call("GET", "/watch")]
+
+    calor.signal("to1")
+    calor.settle()
+
+    action, address, message = failure(calor, "action", "address", "message")
+    assert (calor.summary()["status"], action, address.startswith("group/")) == ("CREATE_COMPLETE", "UPDATE", True)
+    assert message.startswith("Test Resource failed")
+    stamps.append(calor.call("GET", "/watch"))
+    calor.signal("to0")
+    calor.settle()
+    assert failure(calor) is None and stamps[0] != stamps[1] != calor.call("GET", "/watch")
+
+
+def test_a_nested_failure_outlasts_another_nested_stacks_update_and_a_mark_is_none(calor):
+    calor.done(hot({name: resource("inner.yaml") for name in ("inner", "other")}), files={"inner.yaml": one_step()})
+    calor.steer("mark-unhealthy", address="other/it")
+    assert failure(calor) is None
+
+    for name, template in (("inner", hot({"bad": step(fail=True)})), ("other", one_step("two"))):
+        calor.world.run(calor.http("PUT", calor.nested_path(name), {"template": template}))
+        calor.settle()
+
+    assert failure(calor, "address") == ("inner/bad",)
 
 
 def test_a_failures_message_has_no_secret(calor):

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
-from sqlalchemy import Connection, Text, bindparam, case, func, literal, select
+from sqlalchemy import Connection, Text, bindparam, case, cast, func, literal, select
 
 from calor.store import tables
 from calor.store.store import Store
@@ -18,11 +18,15 @@ _root, _operation, _events, _keys = tables.stacks.c, tables.operations.c, tables
 _nested = tables.stacks.alias().c
 _SEPARATOR = ","
 
+_NEWEST_EVENT = select(func.max(_events.sequence)).where(_events.root_id == _root.id).scalar_subquery()
 # An operation on a nested stack leaves its root's status as it is.
 _NESTED_STATUS = select(func.min(_nested.status)).where(
     _nested.root_id == _root.id, _nested.id != _root.id, _nested.operation_id == _root.operation_id
 )
-_PROGRESS = case((_operation.is_done, "done"), else_=func.coalesce(_NESTED_STATUS.scalar_subquery(), ""))
+# Between operations, work such as scaling can fail or end a failure, and has only its events to show for that.
+_PROGRESS = func.coalesce(
+    case((_operation.is_done, cast(_NEWEST_EVENT, Text)), else_=_NESTED_STATUS.scalar_subquery()), ""
+)
 # Whatever else a list shows of a stack, such as its tags, changes only along with one of these.
 _LISTED = _operation.id + _root.action + _root.status + _PROGRESS
 _OF_PROJECTS = (
@@ -34,7 +38,6 @@ _OF_PROJECTS = (
 )
 
 # Every commit to a stack either adds an event or rewrites its commit mark; see `Store.write`.
-_NEWEST_EVENT = select(func.max(_events.sequence)).where(_events.root_id == _root.id).scalar_subquery()
 _MARK = select(_keys.body).where(_keys.id == literal(tables.commit_mark_id(""), Text) + _root.id).scalar_subquery()
 _NAMES = bindparam("names", type_=Text, expanding=True)
 # Appending "" stops the database from using the index on a project's stacks; those on names and ids are more selective.
