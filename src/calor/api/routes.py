@@ -162,7 +162,7 @@ NATIVE_ROUTES = (
             reply=native_replies.CheckResult),
     _native("POST", "/plans", native.plan, MEMBER, "Plan a stack's creation, update or deletion", native_bodies.PLAN,
             reply=native_replies.PlanResult),
-    _native("POST", "/changes", native.change, MEMBER, "Begin a change, bound to its plan", following_shapes.CHANGE,
+    _native("POST", "/changes", native.change, MEMBER, "Begin a change, bound to its plan", native_bodies.CHANGE,
             reply=native_replies.StartedChange),
     _native("GET", "/stacks", native.index, READER, "Summarize the project's stacks", reply=native_replies.Stacks),
     _native("GET", NAMED, native.show, READER, "Show a stack with its resources", reply=native_replies.ShownStack),

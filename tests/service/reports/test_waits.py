@@ -12,7 +12,7 @@ def waits(served):
     """(address, what, the seconds from its start until it gives up, hook) of each wait."""
     return [
         (each["address"], each["what"], seconds_between(each["since"], each["until"]), each["hook"])
-        for each in waits_of(served.world.installation, served.root(), {})
+        for each in waits_of(served.world.installation, served.root())
     ]
 
 
@@ -34,7 +34,7 @@ def test_hooks_come_first_and_holders_are_left_out_also_after_a_restart(served):
     }
     served.up(hot(resources), files={"inner.yaml": hot(condition(count=2))}, environment=hooked(held="pre-create"))
     served.pass_time(60)
-    before = waits_of(served.world.installation, served.root(), {})
+    before = waits_of(served.world.installation, served.root())
     served.kill()
     served.world.sleep(20)
     served.start()
@@ -45,7 +45,7 @@ def test_hooks_come_first_and_holders_are_left_out_also_after_a_restart(served):
         ("inner/ready", "2 of 2 signals to `handle` from whoever has the handle's credential", 600, None),
         ("slow", "its wait_secs", 3570, None),
     ]
-    assert waits_of(served.world.installation, served.root(), {}) == before
+    assert waits_of(served.world.installation, served.root()) == before
     nodes = {each["address"]: each for each in ask_server(served, "graph")["nodes"]}
     assert (nodes["held"]["status"], nodes["held"]["waiting"]["hook"]) == ("INIT_COMPLETE", "pre-create")
     assert [address for address, each in nodes.items() if each["waiting"]] == ["inner/ready", "held", "slow"]

@@ -1,7 +1,7 @@
 """The bodies of requests to calor's own routes."""
 
 import re
-from typing import Annotated, Literal, Required, TypedDict
+from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -10,6 +10,8 @@ from calor.template.values import Json
 
 _UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 Tag = Annotated[str, Meta(pattern="^[^,]+$", max_length=80)]
+# A UUID that the client makes up. Sending the same request again gives the same reply, and starts nothing.
+RequestId = Annotated[str, Meta(pattern="^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", max_length=36)]
 Addresses = Annotated[list[Annotated[str, Meta(max_length=2048)]], Meta(max_length=1000)]
 
 
@@ -130,6 +132,7 @@ class Approval(TypedDict):
 
 class ApprovedChange(_Change):
     approval: Approval
+    request_id: NotRequired[RequestId | None]
 
 
 class TakenResource(Struct):

@@ -5,17 +5,10 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta, Struct
 
 from calor.api.bodies import Body
-from calor.api.native import bodies
-from calor.api.native.replies import Summary
+from calor.api.native.bodies import RequestId
+from calor.api.native.replies import Summary, Wait
 from calor.service.steering import STACK_ACTIONS, StackAction
 from calor.template.registry import MARKS
-
-# A UUID that the client makes up. Sending the same request again gives the same reply, and starts nothing.
-RequestId = Annotated[str, Meta(pattern="^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", max_length=36)]
-
-
-class ApprovedChange(bodies.ApprovedChange, total=False):
-    request_id: RequestId | None
 
 
 class ActionRequest(Struct):
@@ -60,13 +53,9 @@ class NewestOperation(TypedDict):
     address: str
 
 
-class WaitingResource(TypedDict):
+class WaitingResource(Wait):
     address: str
     type: str
-    what: str
-    since: str
-    until: str | None
-    hook: str | None
 
 
 class StackStanding(Summary):
@@ -82,5 +71,4 @@ class SummarizedStack(TypedDict):
     stack: StackStanding
 
 
-CHANGE = Body(ApprovedChange)
 ACTION = Body(ActionRequest)

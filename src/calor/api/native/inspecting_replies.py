@@ -2,16 +2,9 @@
 
 from typing import Literal, TypedDict
 
-from calor.api.native.replies import DriftedResource, EventSummary, SecurityRule
+from calor.api.native.replies import DriftedResource, EventSummary, SecurityRule, Wait
 from calor.model.reasons import ReasonKind
 from calor.template.values import Json
-
-
-class ResourceWait(TypedDict):
-    what: str
-    since: str
-    until: str | None
-    hook: str | None
 
 
 class ResourcePlace(TypedDict):
@@ -37,7 +30,7 @@ class DescribedResource(TypedDict):
     external: bool
     unhealthy: bool
     is_replaceable: bool
-    waiting: ResourceWait | None
+    waiting: Wait | None
     properties: Json
     defaulted: list[str]
     security_rules: list[SecurityRule]

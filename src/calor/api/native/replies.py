@@ -259,7 +259,7 @@ class Progress(Events):
     stack: Details | None
 
 
-class NodeWait(TypedDict):
+class Wait(TypedDict):
     what: str
     since: str
     until: str | None
@@ -276,7 +276,7 @@ class Node(TypedDict):
     reason_kind: ReasonKind
     physical_id: str | None
     unhealthy: bool
-    waiting: NodeWait | None
+    waiting: Wait | None
     nested: bool
     group: bool
     needs: list[str]

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from calor.engine.installation import Installation
-from calor.model import Address, Stack, timestamp
+from calor.model import Stack, timestamp
 from calor.model.waits import StoredWait
 from calor.store.unsettled import stored_waits
 from calor.template.values import Json
 
 
-def waits_of(installation: Installation, root: Stack, live_waits: Mapping[Address, str] | None = None) -> list[Json]:
-    """Return the hooks, and then the other waits, longest first. The address of the stack's own wait is empty.
-
-    Every wait is stored, so each node gives the same answer, whatever it has in `live_waits`.
-    """
+def waits_of(installation: Installation, root: Stack) -> list[Json]:
+    """Return the hooks, and then the other waits, longest first. The address of the stack's own wait is empty."""
     waits = stored_waits(installation.store, root.id)
     return [{"address": each["address"], "type": each["type"], **_shown(each)} for each in waits]
 
