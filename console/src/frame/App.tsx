@@ -65,7 +65,7 @@ function Frame({ current }: { current: Session }) {
 }
 
 export function App() {
-  if (session.value) return <Frame current={session.value} />;
+  if (session.value) return <Frame current={session.value} key={session.value.user_id} />;
   if (session.value === null) return <Login />;
   return (
     <main class="login">

@@ -37,10 +37,15 @@ export async function reviewSession(asker: Session): Promise<void> {
   }
 }
 
+// All tabs share the cookies, so a login or a logout in one changes who the others act as.
+const otherTabs = new BroadcastChannel("calor session");
+otherTabs.onmessage = resumeSession;
+
 /** Without a project in `proof`, this enters the one of the page's address. */
 export async function logIn(proof: Record<string, string>): Promise<void> {
   const body = proof.project ? proof : { ...proof, project: wantedProject(), or_any: true };
   const begun = await send<Session>("POST", "session", { body });
+  otherTabs.postMessage(null);
   batch(() => {
     const isElsewhere = proof.project && wantedProject() && wantedProject() !== begun.project.id;
     if (isElsewhere) replaceAddress(link([], { project: begun.project.id }));
@@ -73,6 +78,7 @@ export function endSession(asker: Session, note: string): void {
 
 export async function logOut(): Promise<void> {
   const { revoked } = await send<{ revoked: boolean }>("DELETE", "session");
+  otherTabs.postMessage(null);
   batch(() => {
     session.value = null;
     sessionNote.value = revoked ? "" : "You are logged out. Keystone has not revoked your tokens yet.";

@@ -175,3 +175,15 @@ def test_the_console_works_behind_a_proxy_that_adds_a_prefix(open_console, start
         console.shows("User name")
         assert console.context.cookies() == []
         proxy.shutdown()
+
+
+def test_a_tab_follows_a_logout_and_another_users_login_in_another_tab(console):
+    other = console.context.new_page()
+    other.goto(console.url)
+    expect(other.get_by_role("link", name="New stack")).to_be_visible()
+
+    console.press("Log out")
+    expect(other.get_by_label("User name")).to_be_visible()
+    console.type_login("reader")
+
+    expect(other.get_by_role("banner")).to_contain_text("reader (read only)")
