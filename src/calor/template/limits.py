@@ -33,6 +33,11 @@ class Limits:
     signal_bytes: int = 1024 * 1024
     requests_per_s: float = 500.0
     request_burst: int = 10_000
+    guest_requests_per_s: float = 2.0  # for each credential
+    guest_request_burst: int = 200
+    # For each client address. Only requests that fail to authenticate, or need no login, count.
+    anonymous_requests_per_s: float = 50.0
+    anonymous_request_burst: int = 1000
     # The most requests that wait for a change at one time, in all and from one project. Each holds a connection.
     watchers: int = 2000
     project_watchers: int = 500
