@@ -6,6 +6,7 @@ import inspect
 import logging
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,13 +32,14 @@ from calor.api.heat.bodies import SIGNAL
 from calor.api.route import NATIVE_PREFIX, Route
 from calor.api.routes import ALL_ROUTES
 from calor.api.throttle import Throttle
+from calor.cloud.errors import CloudError, Unavailable
 from calor.service import versions
 from calor.service.guests import Guests
 from calor.template.values import Value
 
 if TYPE_CHECKING:
     from calor.api.fetching import Fetcher
-    from calor.api.identity import Identity
+    from calor.api.identity import Caller, Identity
     from calor.service.orchestrator import Orchestrator
 
 log = logging.getLogger("calor.api")
@@ -115,20 +117,38 @@ class _Dispatcher:
         client, is_console = request.headers.get(versions.HEADER, ""), "X-Calor-Console" in request.headers
         is_checked = client or request.headers.get("User-Agent") == "calor"
         if is_checked and (problem := versions.mismatch(client, __version__, is_console=is_console)):
-            response = self.failure(Fault(400, problem, "VersionMismatch"))
+            response = await self._public_refusal(request) or self.failure(Fault(400, problem, "VersionMismatch"))
         else:
             response = await self.serve(route, request)
         response.headers[versions.HEADER] = __version__
         return response
 
+    async def _admitted(self, request: Request) -> Caller | None:
+        """Find who is calling, and charge the request to their project, or else to the client's address."""
+        throttle = self.service.throttle
+        if not (token := request.headers.get("X-Auth-Token")):
+            throttle.admit_anonymous(request.scope)
+            return None
+        if caller := await throttle.check_token(request.scope, token, self.identity.caller):
+            throttle.admit(caller.project_id)
+        return caller
+
+    async def _public_refusal(self, request: Request) -> Response | None:
+        """Charge for a request that needs no login. A token matters only once the address has no allowance left."""
+        try:
+            self.service.throttle.admit_anonymous(request.scope)
+        except Fault as refusal:
+            with suppress(Fault, CloudError, Unavailable):
+                if await self._admitted(request):
+                    return None
+            return self.failure(refusal)
+        return None
+
     async def _serve(self, route: Route, request: Request) -> Response:
-        token = request.headers.get("X-Auth-Token")
-        caller = await self.identity.caller(token) if token else None
-        if caller is None:
+        if (caller := await self._admitted(request)) is None:
             raise Fault(401, "The request you have made requires authentication.")
         if not caller.may_send("orchestration", request.method, request.scope["path"], self.base_url(request)):
             raise Fault(401, "No access rule of this application credential allows the request.")
-        self.service.throttle.admit(caller.project_id)
         authorize(caller, route.role, request.path_params)
         query = request.query_params
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
@@ -148,6 +168,8 @@ class _Dispatcher:
 
     async def unrouted(self, request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
+        if refusal := await self._public_refusal(request):
+            return refusal
         fault = Fault(error.status_code, f"{error.detail}: the API has no such route. See /openapi.json.")
         if error.status_code != 405:
             return self.failure(fault)
@@ -157,10 +179,11 @@ class _Dispatcher:
 
     async def api_versions(self, request: Request) -> Response:
         links = [{"rel": "self", "href": f"{self.base_url(request)}/v1/"}]
-        return reply({"versions": [{"id": "v1.0", "status": "CURRENT", "links": links}]}, 300)
+        listed = {"versions": [{"id": "v1.0", "status": "CURRENT", "links": links}]}
+        return await self._public_refusal(request) or reply(listed, 300)
 
     async def openapi(self, request: Request) -> Response:
-        return reply(openapi.document(self.base_url(request)))
+        return await self._public_refusal(request) or reply(openapi.document(self.base_url(request)))
 
 
 def create_app(

@@ -19,6 +19,7 @@ from calor.api.bodies import Body, read_limited
 from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
 from calor.api.identity import Caller, Identity
+from calor.api.throttle import Throttle
 from calor.cloud.errors import CloudError, Unavailable
 from calor.console import assets, guards, logins
 from calor.console.endings import Endings
@@ -30,6 +31,8 @@ from calor.model import timestamp
 from calor.service import versions
 from calor.store.sealing import StoreError
 from calor.store.store import Store
+from calor.template.limits import Limits
+from calor.template.values import Json
 
 PREFIX = "/console"
 _MOST_BYTES = 32 * 1024
@@ -48,7 +51,7 @@ class _Entering(TypedDict):
 
 async def _refusal(request: Request, error: Exception) -> Response:
     fault = fault_for(error) or Fault(400, "The request ended before its body did")
-    return reply(fault.to_json(), fault.status)
+    return reply(fault.to_json(), fault.status, fault.headers)
 
 
 class Console:
@@ -57,7 +60,10 @@ class Console:
     Keep `endings.run()` running beside it.
     """
 
-    def __init__(self, api: ASGIApp, identity: Identity, store: Store, public_url: str) -> None:
+    def __init__(
+        self, api: ASGIApp, identity: Identity, store: Store, public_url: str, limits: Limits | None = None
+    ) -> None:
+        self._throttle = Throttle(limits or Limits())
         self._api, self._store, self._runtime, self._public_url = api, store, identity.runtime, public_url
         keystone = Keystone(identity)
         self._logins, self._projects = logins.Logins(keystone, store.sealer), Projects(keystone)
@@ -86,6 +92,13 @@ class Console:
                 headers.update({**guards.HEADERS, "Cache-Control": caching, versions.HEADER: __version__})
             await send(message)
 
+        request = Request(scope)
+        is_login = path == f"{PREFIX}/session" and scope["method"] == "POST"  # `_prove` charges for those.
+        try:
+            if not is_login and await self._cookies.session(request) is None:
+                self._throttle.admit_anonymous(scope)
+        except (Fault, StoreError) as error:
+            return await (await _refusal(request, error))(scope, receive, guarded)
         return await self._app(scope, receive, guarded)
 
     async def _session_of(self, request: Request) -> Session:
@@ -135,10 +148,31 @@ class Console:
         await self._keep(request, response, session, entry)
         return response
 
+    async def _prove(self, request: Request) -> tuple[Json, logins.Login]:
+        """Read a login and have Keystone check it. The client's address pays for one that fails."""
+        try:
+            guards.require_own_page(request, self._public_url)
+            given = logins.parse(await read_limited(request, _MOST_BYTES))
+        except Fault:
+            self._throttle.admit_anonymous(request.scope)
+            raise
+
+        async def ask() -> logins.Login | Fault:
+            try:
+                return await self._logins.prove(given)
+            except Fault as fault:
+                return fault
+
+        def is_valid(outcome: logins.Login | Fault) -> bool:
+            is_right_so_far = isinstance(outcome, logins.PasscodeWanted) and given["method"] == "password"
+            return is_right_so_far or isinstance(outcome, logins.Login)
+
+        if isinstance(outcome := await self._throttle.check(request.scope, ask, is_valid), Fault):
+            raise outcome
+        return given, outcome
+
     async def _log_in(self, request: Request) -> Response:
-        guards.require_own_page(request, self._public_url)
-        given = logins.parse(await read_limited(request, _MOST_BYTES))
-        login = await self._logins.prove(given)
+        given, login = await self._prove(request)
         session, entry = login.session, login.only_entry
         try:
             entry = await self._projects.first(login, given["project"], given["or_any"])

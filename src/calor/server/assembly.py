@@ -123,7 +123,7 @@ async def assembled(
             max_body_bytes=config.server.max_request_bytes,
         )
         if config.server.console:
-            api = console = Console(api, identity, store, base_url)
+            api = console = Console(api, identity, store, base_url, config.limits)
             opened.push_async_callback(_cancel, asyncio.create_task(console.endings.run()))
         await orchestrator.start()
         opened.push_async_callback(orchestrator.stop)
