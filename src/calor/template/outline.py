@@ -1,6 +1,6 @@
 """What a template says about its parameters, read without checking or evaluating anything."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from calor.template.diagnostics import Problems, Source
@@ -86,15 +86,6 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
         if isinstance(resource, dict) and (inner := read(resource)) and name in held:
             sources.setdefault(name, set()).update(inner)
     return sources
-
-
-def texts_given(value: Value, keys: Collection[str], under: str = "") -> Iterator[str]:
-    """The texts that a template writes directly for the properties whose names are in `keys`."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(item, str) and under in GIVING and key in keys:
-                yield item
-            yield from texts_given(item, keys, str(key))
 
 
 def passed_on(templates: Collection[dict[str, set[str]]], keys: Iterable[str]) -> set[str]:

@@ -15,9 +15,9 @@ from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
 from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctive
 from calor.service.disclosure.software import STATUS_CODE, SoftwareMarks
+from calor.service.disclosure.written import written_passwords
 from calor.service.sources import Sources
 from calor.template.hidden import LONG
-from calor.template.outline import texts_given
 from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
 from calor.types import guests
@@ -82,10 +82,9 @@ class StackSecrets:
         # Some resources may have no record yet, so search the templates too.
         if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE") or root.left_out:
             sources = Sources.of(self._installation, root)
-            keys = sources.hidden | secret_keys(self._catalog)
-            names = sources.passed_to(keys) & root.parameters.keys()
+            names = sources.passed_to(sources.hidden | secret_keys(self._catalog)) & root.parameters.keys()
             passed += [conceal(root.parameters[name]["value"]) for name in names]
-            passed += map(Secret, filter(is_distinctive, texts_given(sources.templates, keys)))
+        passed += map(Secret, written_passwords(self._installation, root))
         hidden = secret_texts([each["value"] for each in parameters if each["origin_kind"] != "parent"])
         scalars = [leaf for leaf in leaves(passed) if isinstance(leaf, Secret) and isinstance(leaf.value, str | int)]
         return {text for text in secret_texts(scalars) if len(text) >= SHORTEST} - set(hidden)
