@@ -98,10 +98,10 @@ class _Editor:
             written = stored.written
         elif MASK in text:
             source, data = Source(name, text, is_environment=what == "environment"), self._read(text)
-            if data is not None and (what != "file" or stored.values or has_values(data)):
+            if data is not None and (what != "file" or stored.has_masks or has_values(data)):
                 source = replace(source, is_environment=not data.keys() & VERSION_KEYS)
                 written = stored.restored(source, data, self._problems)
-            elif data is None and what == "file" and stored.values:
+            elif data is None and what == "file" and stored.has_masks:
                 # Nothing else may read this file now, and storing it would lose the values of its masks.
                 load(source, self._problems, self._limits)
             elif text.strip() == MASK and what == "file":

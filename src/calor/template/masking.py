@@ -20,8 +20,17 @@ from calor.template.versions import may_be_template
 
 _Span: TypeAlias = tuple[int, int]
 _BOM = "\ufeff"
+_PUT_BACK = "put it back, or write the value itself"
 _ANCHOR = re.compile(r"(?:!\S*\s+)?(&[\w-]+)")
 _COMMENT = re.compile("#[^\r\n]*")
+_LONE_MASK = re.compile(rf"(?<!\*){re.escape(MASK)}(?!\*)")  # as opposed to a rule of asterisks
+
+
+@dataclass(frozen=True, repr=False)
+class _Comment:
+    before: str  # the key on its line
+    shown: str
+    written: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +40,7 @@ class Masked:
     values: Mapping[Path, Value] = field(default_factory=dict)  # what the mask at each place stands for
     pieces: Mapping[Path, str] = field(default_factory=dict)  # how those values are written
     inline: Mapping[Path, Masked] = field(default_factory=dict)  # those of them that are templates, masked in part
+    comments: tuple[_Comment, ...] = ()  # those that show a mask, if any of them had a secret
 
     @classmethod
     def whole(cls, written: str) -> Masked:
@@ -54,6 +64,10 @@ class Masked:
         return cls(written, text, values, pieces, {at: each for at, each in inline.items() if masks[at] != MASK})
 
     @property
+    def has_masks(self) -> bool:
+        return bool(self.values or self.comments)
+
+    @property
     def hidden(self) -> dict[Path, Value]:
         """Like `values`, but with only the masked parts of an inline template."""
         inside = {(*at, *path): value for at, each in self.inline.items() for path, value in each.hidden.items()}
@@ -61,17 +75,16 @@ class Masked:
 
     def without_in_comments(self, secrets: Collection[str]) -> Masked:
         body = self.text.removeprefix(_BOM)
-        if redact(body, secrets) == body or Source("", body).tree is None:
+        if redact(body, secrets) == body:
             return self
-        scalars = (each for each in yaml.scan(body, yaml.CSafeLoader) if isinstance(each, yaml.ScalarToken))
-        edges = [0, *(mark.index for each in scalars for mark in (each.start_mark, each.end_mark)), len(body)]
-        gaps = zip(edges[::2], edges[1::2], strict=True)
-        comments = (found for gap in gaps for found in _COMMENT.finditer(body, *gap))
-        return replace(self, text=_spliced(self.text, {each.span(): redact(each[0], secrets) for each in comments}))
+        shown = {found: redact(found[0], secrets) for found in _comments_in(body)}
+        comments = tuple(_Comment(_before(found), each, found[0]) for found, each in shown.items() if MASK in each)
+        text = _spliced(self.text, {found.span(): each for found, each in shown.items()})
+        return self if text == self.text else replace(self, text=text, comments=comments)
 
     def restored(self, source: Source, data: Json, problems: Problems) -> str:
         """An edited text, whose meaning is `data`, with the values for its masks. A stray mask is an error."""
-        text, masks = source.text or "", set(_masks_in(data))
+        text, masks = self._comments_restored(source, problems), set(_masks_in(data))
         values = {path: value for path, value in self.values.items() if path in masks and path not in self.inline}
         strays = masks - values.keys()
         strays -= set(_masks_in(parsed(self.written))) if strays else set()
@@ -85,7 +98,7 @@ class Masked:
         strays.update(path for path in lost if MASK in str(_value_at(data, path)))
         for path in sorted(strays, key=str):
             message = f"{MASK} stands for a hidden value only where it was, and only by itself"
-            problems.error("misplaced-mask", message, Place(source, path), "put it back, or write the value itself")
+            problems.error("misplaced-mask", message, Place(source, path), _PUT_BACK)
         if not values:
             return text
         body, wanted = text.removeprefix(_BOM), _with_values(data, values)
@@ -98,6 +111,24 @@ class Masked:
                 return result
         return text_of(wanted)
 
+    def _comments_restored(self, source: Source, problems: Problems) -> str:
+        text, left, edits = source.text or "", list(self.comments), dict[_Span, str]()
+        pending = [found for found in _comments_in(text.removeprefix(_BOM)) if MASK in found[0]] if left else []
+        # Two comments may look alike once they are masked, so those beside the same key as before choose first.
+        for is_moved in (False, True):
+            for found in list(pending):
+                alike = (each for each in left if each.shown.rstrip() == found[0].rstrip())
+                if own := next((each for each in alike if is_moved or each.before == _before(found)), None):
+                    edits[found.span()] = own.written
+                    left.remove(own)
+                    pending.remove(found)
+        if any(each.shown != each.written for each in left):
+            for found in (each for each in pending if _LONE_MASK.search(each[0])):
+                message = f"{MASK} stands for a hidden value in a comment only if the comment is unchanged"
+                at = Place(source, position=(found.string.count("\n", 0, found.start()) + 1, 1))
+                problems.error("misplaced-mask", message, at, _PUT_BACK)
+        return _spliced(text, edits)
+
     def _inline_restored(self, path: Path, shown: str) -> str | None:
         """Like `restored`, for the inline template at a path. None if it has a mask that cannot be restored."""
         if (own := self.inline.get(path)) is None:
@@ -106,7 +137,7 @@ class Masked:
         if shown == own.text:
             return own.written
         if not (data := parsed(shown)):
-            return shown if MASK in own.written and not own.values else None
+            return shown if MASK in own.written and not own.has_masks else None
         found = Problems()
         written = own.restored(Source("", shown), data, found)
         return None if any(found) else written
@@ -119,6 +150,21 @@ def inline_templates(value: Value, path: Path = ()) -> Iterator[tuple[Path, str]
             yield from inline_templates(item, (*path, step))
     elif isinstance(value, str) and may_be_template(value):
         yield path, value
+
+
+def _comments_in(body: str) -> Iterator[re.Match[str]]:
+    if Source("", body).tree is None:
+        return
+    scalars = (each for each in yaml.scan(body, yaml.CSafeLoader) if isinstance(each, yaml.ScalarToken))
+    edges = [0, *(mark.index for each in scalars for mark in (each.start_mark, each.end_mark)), len(body)]
+    for gap in zip(edges[::2], edges[1::2], strict=True):
+        yield from _COMMENT.finditer(body, *gap)
+
+
+def _before(comment: re.Match[str]) -> str:
+    """The start of a comment's line, up to any value, which the user may have changed."""
+    text, end = comment.string, comment.start()
+    return text[text.rfind("\n", 0, end) + 1 : end].partition(":")[0].strip()
 
 
 def _children(node: yaml.Node, merged: set[int]) -> Iterator[tuple[str | int, yaml.Node]]:
