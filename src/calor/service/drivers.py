@@ -16,7 +16,7 @@ from calor.engine.control import Control, StopReason
 from calor.engine.drive import CachedPlan
 from calor.engine.installation import Installation
 from calor.engine.sweeper import sweep
-from calor.model import Address, Event
+from calor.model import Event
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Json
@@ -31,13 +31,8 @@ class _Reporter(Control):
     def __init__(self, drivers: Dispatch, project_id: str) -> None:
         super().__init__()
         self._drivers, self._project_id = drivers, project_id
-        self.waits: dict[Address, str] = {}
-
-    def waiting(self, address: Address, why: str) -> None:
-        self.waits[address] = why
 
     def event(self, event: Event) -> None:
-        self.waits.pop(tuple(event.address.split("/")), None)
         if self._drivers.on_event:
             self._drivers.on_event(event, self.sinks, self._project_id)
 
@@ -75,11 +70,6 @@ class Dispatch(ABC):
     async def effect_of(self, message_id: str) -> None:
         """Wait until a stored message has been applied. The message must have an entry in `receipts`."""
         await self.receipts[message_id].wait()
-
-    def waits(self, root_id: str) -> dict[Address, str]:
-        """Return what each step of a stack is waiting for, if this process drives it. Safe to call from any thread."""
-        control = self.controls.get(root_id)
-        return control.waits.copy() if control else {}
 
     def leave_all(self) -> None:
         self.is_stopping = True

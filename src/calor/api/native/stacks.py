@@ -14,11 +14,12 @@ from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
 from calor.changes.repeats import RequestKey, once
 from calor.changes.request import ChangeRequest, Deletion, Waivers
-from calor.model import IN_PROGRESS, Operation, RuleSet, Stack, State, format_address
+from calor.model import IN_PROGRESS, Operation, RuleSet, Stack, State
 from calor.service import views
 from calor.service.checking import check_online
 from calor.service.failures import failure_of, failures_in
 from calor.service.queries import outputs_of
+from calor.service.reports.waits import waits_by_address
 from calor.store.queries import Page, StackFilter, events_after, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import did_you_mean
@@ -110,13 +111,14 @@ def progress(call: ApiCall) -> Json:
     operation = store.get(store.operations, root.operation_id)
     if root.parent_id or operation is None:
         raise _missing(call, root.name)
-    marker, waits = call.query.get("marker", ""), call.orchestrator.drivers.waits(root.id)
+    marker = call.query.get("marker", "")
     events = events_after(call.store, root.id, marker)
+    waits = waits_by_address(call.installation, root)  # These come last, so that none is of a step that has ended.
     is_sequel = operation.action == "ROLLBACK" or operation.options.cancelled
     return {
         "events": [views.event_summary(event) for event in events],
         "marker": events[-1].id if events else marker,
-        "waiting": {format_address(address): why for address, why in waits.items()},
+        "waiting": {address: each["what"] for address, each in waits.items()},
         "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
         "stack": None if root.status == IN_PROGRESS else _details(call, store.load(root.id)),
     }

@@ -68,6 +68,7 @@ class Tree:
         return node
 
     def event(self, event: Json) -> None:
+        self._root.children.pop("", None)  # A wait of the stack itself ends with any event.
         action, _, status = event["status"].lower().partition("_")
         if event["of_stack"]:
             if not event["address"]:
