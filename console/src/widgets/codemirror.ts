@@ -34,6 +34,26 @@ const THEME = EditorView.theme({
 // A form's buttons stick to the bottom of the window, where they would cover the cursor.
 const ABOVE_BUTTONS = EditorView.scrollMargins.of(() => ({ bottom: 80 }));
 
+// If Chromium replaces a selection itself, it carries the colours over in inline styles, which the page's policy forbids.
+const TYPING_OVER = EditorView.domEventHandlers({
+  beforeinput(event, view) {
+    // CodeMirror hears of a new selection a moment late. Only Chromium tells it here, and no other browser needs this.
+    const selection = (view.root as Partial<Document>).getSelection?.();
+    const range = selection?.rangeCount ? selection.getRangeAt(0) : null;
+    if (event.inputType !== "insertText" || event.data === null || !range || range.collapsed) return false;
+    const from = view.posAtDOM(range.startContainer, range.startOffset);
+    const to = view.posAtDOM(range.endContainer, range.endOffset);
+    const insert = view.state.toText(event.data);
+    view.dispatch({
+      changes: { from, to, insert },
+      selection: { anchor: from + insert.length },
+      userEvent: "input.type",
+      scrollIntoView: true,
+    });
+    return true;
+  },
+});
+
 /**
  * A file keeps its own line endings: other ones would count as a change of every line, and could replace a server. If
  * it has both kinds, each CR is shown as a character.
@@ -65,7 +85,7 @@ export class TextView {
         keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
         [lineNumbers(), history(), highlightActiveLine(), highlightSpecialChars(), EditorView.lineWrapping, THEME],
         /\.(sh|py|ps1|txt|conf|ini)$/.test(name) ? [] : [yaml(), syntaxHighlighting(COLOURS)],
-        onChange ? [report, lintGutter(), ABOVE_BUTTONS] : EditorState.readOnly.of(true),
+        onChange ? [report, lintGutter(), ABOVE_BUTTONS, TYPING_OVER] : EditorState.readOnly.of(true),
         EditorView.contentAttributes.of({ "aria-label": `Text of ${name}`, tabindex: "0" }),
       ],
     });
