@@ -38,6 +38,7 @@ def test_texts_are_as_written_with_hidden_values_masked_in_place(page):
         "template": doc("t.yaml", LOGIN),
         "environments": [doc("e.yaml", environment.replace("'sesame-1'", f'"{MASK}"'))],
         "files": [doc("boot.sh", "# ******\n"), doc("c.yaml", child.replace("sesame-2", f'"{MASK}"'))],
+        "line_shifts": {},
         "tags": ["a"],
         "timeout_mins": None,
         "rollback": True,
@@ -70,7 +71,7 @@ def test_a_secret_of_any_form_is_masked_and_outlasts_an_edit(page, written, show
     assert shown is None or text == f"parameters:\n{shown}  n: 1\n"
     assert page.apply(None, {"e.yaml": text.replace("n: 1", "n: 2")}) == before | {"n": 2}
     assert page.texts()["e.yaml"] == text.replace("n: 1", "n: 2")
-    if shown and "was" not in shown:
+    if shown:
         assert page.bundle()["layers"][0]["content"] == f"parameters:\n{written}  n: 2\n"
     indented = page.texts()["e.yaml"].replace("\n  ", "\n        ")
     assert page.apply(None, {"e.yaml": indented}) == before | {"n": 2}
@@ -262,3 +263,60 @@ def test_a_reader_sees_no_copy_of_a_password_that_no_resource_has_yet(page, more
     assert "sesame" not in str(
         [page.sources("reader"), page.send("GET", "/stacks/s/resource", None, "reader", address="it")]
     )
+
+
+@pytest.mark.parametrize("password", ["sesame-1", {"if": [True, "sesame-1", "other"]}, {"get_param": "p"}])
+def test_a_reader_sees_no_copy_of_the_password_of_a_resource_that_is_switched_off(page, password):
+    resources = {
+        "off": resource("OS::Nova::Server", admin_pass=password) | {"condition": False},
+        "note": resource("OS::Heat::None", text="login sesame-1", script={"get_file": "run.sh"}),
+    }
+    parameters = {"p": {"type": "string", "default": "sesame-1"}} if "get_param" in password else {}
+    page.up(json.dumps(hot(resources, parameters=parameters)), files={"run.sh": "login sesame-1"})
+    path = page.world.run(page.server.path_of("s"))
+
+    for part in ("/template", "/files"):
+        assert "login sesame-1" in str(page.server.heat("GET", "s", part))
+        assert "sesame" not in str(page.world.run(page.server.http("GET", path + part, None, "reader")))
+    assert "sesame" not in str(page.call("GET", "/stacks/s/resource", None, "reader", address="note"))
+
+
+TWO = echoing(a="type: string, hidden: true", b="type: string, hidden: true") + "# é, try sesame-1\n#**********\n"
+BOTH = "\ufeffparameters:\r\n  a: sesame-1  # was sesame-1\r\n  b: sesame-2  # was sesame-2\r\n"
+
+
+def test_a_secret_in_a_comment_outlasts_an_edit(page):
+    page.up(TWO, ("e.yaml", BOTH))
+    texts = page.texts()
+    assert "sesame" not in str(texts)
+
+    def swapped(text):
+        return "".join(text.splitlines(keepends=True)[index] for index in (0, 2, 1))
+
+    page.apply("# new\n" + texts["t.yaml"], {"e.yaml": swapped(texts["e.yaml"])})
+
+    assert page.bundle()["template"]["content"] == "# new\n" + TWO
+    assert page.bundle()["layers"][0]["content"] == swapped(BOTH)
+    assert "sesame" not in str([page.texts(), page.diff(2)])
+
+
+def test_a_masked_comment_can_be_removed_but_not_reworded(page):
+    page.up(TWO, ("e.yaml", BOTH))
+    text = page.texts()["t.yaml"]
+
+    found = page.form(text.replace("try", "use"))
+
+    assert places(found) == [("misplaced-mask", "t.yaml", 8)] and "sesame" not in str(found)
+    assert places(page.form(text.replace(f"# é, try {MASK}", "#************"))) == []
+
+
+@pytest.mark.parametrize("account", [None, "reader"])
+def test_a_resources_line_can_be_found_in_the_masked_text(page, account):
+    off = "  off_: {type: OS::Nova::Server, condition: false, properties: {admin_pass: sesame-3}}\n"
+    page.up(f"{KEYED}resources:\n{off}  it:\n    type: OS::Heat::None\n")
+    line, found = page.call("GET", "/stacks/s/resource", address="it")["place"]["line"], page.sources(account)
+
+    written, shown = max(pair for pair in found["line_shifts"]["t.yaml"] if pair[0] <= line)
+
+    assert line == 15
+    assert found["template"]["text"].splitlines()[shown + line - written - 1].strip() in ("it:", '"it": {')

@@ -186,6 +186,7 @@ export interface Sources {
   template: Doc;
   environments: Doc[];
   files: Doc[];
+  line_shifts: Record<string, [written: number, shown: number][]>;
   tags: string[];
   timeout_mins: number | null;
   rollback: boolean;

@@ -10,6 +10,14 @@ import { Editor } from "../widgets/Editor.tsx";
 import { Loaded } from "../widgets/errors.tsx";
 import { Copy } from "../widgets/values.tsx";
 
+/** Links to this page name a line as it was written, and a mask may stand for several lines. */
+function shownLine({ line_shifts }: Sources, name: string): number | undefined {
+  const line = wantedLine();
+  if (!line || !Object.hasOwn(line_shifts, name)) return line;
+  const [written, shown] = line_shifts[name].findLast(([from]) => from <= line) ?? [1, 1];
+  return shown + line - written;
+}
+
 export function Template({ stack }: OfStack) {
   return (
     <Loaded from={useGet<Sources>(["stacks", stack.name, "sources"])}>
@@ -24,13 +32,17 @@ export function Template({ stack }: OfStack) {
                 {mayChange() && (
                   <a
                     class="button small"
-                    href={link(["stacks", stack.name, "change"], { file: name, kind, line: `${wantedLine() ?? 1}` })}
+                    href={link(["stacks", stack.name, "change"], {
+                      file: name,
+                      kind,
+                      line: `${shownLine(sources, name) ?? 1}`,
+                    })}
                   >
                     Edit
                   </a>
                 )}
               </div>
-              <Editor key={`${kind} ${name}`} name={name} text={text} line={wantedLine()} />
+              <Editor key={`${kind} ${name}`} name={name} text={text} line={shownLine(sources, name)} />
             </>
           )}
         </Documents>

@@ -298,3 +298,46 @@ def test_edit_leads_into_the_editor_whose_cursor_stays_above_the_buttons(console
     expect(line).to_have_text("")
     expect(line).to_be_in_viewport()
     assert line.bounding_box()["y"] + line.bounding_box()["height"] <= buttons.bounding_box()["y"]
+
+
+def test_a_link_leads_to_its_line_below_a_secret_of_several_lines(console, user):
+    key = "parameters:\n  key:\n    type: string\n    hidden: true\n    default: |\n      one\n      two\n"
+    body = f"heat_template_version: 2021-04-16\n{key}resources:\n  it:\n    type: OS::Heat::None\n"
+    user.outcome(user.create("shifted", {}, template=body))
+    console.visit("stacks", "shifted", "graph", "it")
+
+    console.panel.get_by_role("link", name=":10").click()
+    expect(console.page.locator(".cm-activeLine")).to_have_text("  it:")
+    console.follow("Edit")
+
+    console.shows("Planning changes nothing")
+    expect(console.page.locator(".cm-activeLine")).to_have_text("  it:")
+
+
+def test_typing_over_coloured_text_breaks_no_rule_of_the_pages_policy(console):
+    console.follow("New stack")
+    console.press("Write or paste a template")
+    editor, keyboard = console.field("Text of template.yaml"), console.page.keyboard
+
+    for keys in (["Control+a"], ["Shift+Home"], ["Shift+ArrowUp"], ["Control+Home", "ArrowRight", "Shift+ArrowDown"]):
+        editor.fill('first: "one"  # a\nsecond: "two"  # b')
+        expect(editor).to_contain_text("second")
+        for key in keys:
+            keyboard.press(key)
+        keyboard.type("xy")
+        expect(editor).to_contain_text("xy")
+
+    expect(editor).to_have_text('fxyecond: "two"  # b')
+    assert console.troubles == []
+
+
+def test_typing_over_all_of_a_long_file_leaves_none_of_it(console, user):
+    resources = {"run": resource("OS::Heat::Value", value={"get_file": "run.sh"})}
+    user.outcome(path := user.create("overtyped", resources, files={"run.sh": "echo old\n" * 3000}))
+    console.visit("stacks", "overtyped", "change")
+
+    console.open_document("run.sh").press("Control+a")
+    console.page.keyboard.type("new")
+    console.apply("Update complete")
+
+    assert user.call("GET", f"{path}/files").json() == {"run.sh": "new"}

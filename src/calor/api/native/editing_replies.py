@@ -11,6 +11,8 @@ class StackSources(TypedDict):
     template: Document
     environments: list[Document]  # later ones win
     files: list[Document]
+    # By document, if masking moved its lines: pairs of a line as written and as shown. Later lines follow the pair.
+    line_shifts: dict[str, list[list[int]]]
     tags: list[str]
     timeout_mins: int | None
     rollback: bool

@@ -9,6 +9,7 @@ from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.service.disclosure import ReadersView, Sensitive
 from calor.service.disclosure.copies import is_distinctive
+from calor.service.reports.line_shifts import line_shifts
 from calor.service.sources import Sources
 from calor.store.revisions import revision_ids
 from calor.template.bundle import EMPTY, Bundle
@@ -56,11 +57,19 @@ def report(installation: Installation, root: Stack) -> Sensitive:
     files = {name: secrecy.file(text) for name, text in sorted(documents.files.items())}
 
     def body(shown: Callable[[Masked], str]) -> Json:
+        shifts: Json = {}
+
+        def entry(name: str, masked: Masked) -> Json:
+            if found := line_shifts(masked.written, text := shown(masked)):
+                shifts[name] = found
+            return {"name": name, "text": text}
+
         return {
             "revision": number,
-            "template": {"name": documents.template.name, "text": shown(template)},
-            "environments": [{"name": name, "text": shown(each)} for name, each in environments.items()],
-            "files": [{"name": name, "text": shown(each)} for name, each in files.items()],
+            "template": entry(documents.template.name, template),
+            "environments": [entry(*each) for each in environments.items()],
+            "files": [entry(*each) for each in files.items()],
+            "line_shifts": shifts,
             "tags": root.tags,
             "timeout_mins": root.timeout_mins,
             "rollback": root.rollback,
