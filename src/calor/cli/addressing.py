@@ -9,31 +9,32 @@ from __future__ import annotations
 import os
 import re
 from argparse import Namespace
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from calor.changes.errors import NoSuchStack, Refused
 from calor.cli.arguments import UsageError
 from calor.cli.arguments.project import ON_STAGES, WITH_TEMPLATE, flag_for_one_stack, lacks_template
 from calor.cli.backends import default_cloud, open_backend
-from calor.cli.members import Member
 from calor.cli.terminal import Styled, Terminal, some
 from calor.cli.views.diagnostics import nearby
-from calor.cloud.configured import is_configured
+from calor.cloud.choosing import is_configured
 from calor.cloud.errors import Unavailable
 from calor.service.decoding import to_text
-from calor.service.project import FILE_NAME, Project, ProjectStack, StageFiles, find_project_file, load_project
-from calor.service.project.targets import is_same_state
+from calor.service.project_finding import FILE_NAME, find_project_file
 from calor.template.diagnostics import TemplateError, one_of
 from calor.template.limits import Limits
 from calor.template.values import MASK, Json
 from calor.template.versions import VERSION_KEYS
 
+if TYPE_CHECKING:
+    from calor.cli.members import Member
+    from calor.service.project import Project, ProjectStack
+
 _LOGGING_IN = (*WITH_TEMPLATE, "down", "rollback", "drift")
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     members: list[Member]
     is_stage: bool  # True if the name was a stage's, however many stacks that has
 
@@ -47,6 +48,8 @@ def select(args: Namespace, terminal: Terminal) -> Selection | None:
         if is_certain:
             raise UsageError(f"{_lack(args)}There is no {FILE_NAME} in this folder or above it.")
         return None
+    from calor.service.project import load_project
+
     if is_certain or ("/" in args.name and not has_template):
         return _selection(load_project(path), args)
     # A saved plan says itself which stack it is for.
@@ -111,6 +114,9 @@ def _named(project: Project, name: str) -> list[ProjectStack]:
 
 
 def _selection(project: Project, args: Namespace) -> Selection:
+    from calor.cli.members import Member
+    from calor.service.project import StageFiles
+
     stacks = project.stacks if args.name is None else _named(project, args.name)
     if not stacks:
         choices = [each.address for each in project.stacks] + ([] if "/" in args.name else [*project.stages])
@@ -127,6 +133,10 @@ def _selection(project: Project, args: Namespace) -> Selection:
 
 
 def _means_plain_stack(args: Namespace, project: Project, stacks: list[ProjectStack]) -> bool:
+    from calor.cli.members import Member
+    from calor.service.project import StageFiles
+    from calor.service.project.targets import is_same_state
+
     state = os.environ.get("CALOR_STATE", "local") if args.state is None else args.state
     is_local = state.strip() in ("local", "") and not (args.server or args.remote)
     if _task(args) in ("history", "restore"):  # They also work on a deleted or damaged stack, in a shared state.

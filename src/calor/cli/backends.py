@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from calor.cli.arguments import UsageError
 from calor.cli.signals import before_exit
 from calor.cli.terminal import Terminal
-from calor.service.backend import Backend
 
 if TYPE_CHECKING:
+    from calor.service.backend import Backend
     from calor.service.local.connection import Connection, Listener
 
 # The flags that say which cloud a stack is in, and what keeps it.

@@ -11,8 +11,6 @@ from calor.cli.backends import Backends
 from calor.cli.commands import COMMANDS, STAGE_COMMANDS
 from calor.cli.exits import CommandError, Exit
 from calor.cli.plan_files import PlanFile
-from calor.cli.review import review
-from calor.cli.state_places import placed
 from calor.cli.terminal import Terminal
 from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
@@ -23,6 +21,8 @@ def dispatch(args: Namespace, terminal: Terminal) -> None:
     with closing(args.backends):
         try:
             if args.command == "state" and args.task in ("move", "repair"):
+                from calor.cli.state_places import placed
+
                 args, selection = placed(args, terminal), None
             elif selection := select(args, terminal):
                 _seed(args, selection)
@@ -47,6 +47,8 @@ def _seed(args: Namespace, selection: Selection) -> None:
 
 def _report(args: Namespace, diagnostics: list[Json], terminal: Terminal) -> None:
     """Report the mistakes of a project file or its seed, in the format that was asked for."""
+    from calor.cli.review import review
+
     if args.format == "sarif":
         from calor.cli.views.sarif import sarif
 

@@ -7,13 +7,12 @@ from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from calor.changes.request import CreateOrUpdate, Waivers
 from calor.cli.arguments import UsageError
 from calor.cli.arguments.project import lacks_template
 from calor.cli.import_values import import_value
 from calor.service.local.files import Gatherer
-from calor.service.project import ProjectStack, StackFiles
 from calor.service.variables import secret_layer
 from calor.template.bundle import Bundle, SourceDocument, locate
 from calor.template.diagnostics import NOWHERE, Invalid
@@ -21,6 +20,11 @@ from calor.template.limits import Limits
 from calor.template.outline import declarations, parsed
 from calor.template.quoting import is_name
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.changes.request import CreateOrUpdate
+    from calor.service.project import ProjectStack
+    from calor.service.taken_outputs import Link
 
 _AMBIGUOUS = (
     "A lone --parameter has a `;` that may be part of a value or may begin the next parameter. What follows it is not "
@@ -44,21 +48,22 @@ class Inputs:
         if len(dict(variables)) < len(variables):
             raise UsageError("--parameter-env gives one parameter twice")
         self.given = {key for key, _ in (*values, *paths, *variables)}  # the parameters that flags give
-        files = StackFiles(self.template, [], [], [], is_whole=bool(self.template) == bool(args.template))
+        files = None
         if self._stack:
             files = member.files.read(self._stack, self.gatherer, self.given, needs_secrets=args.command != "check")
-        self.template, self.links = files.template, files.links
+            self.template = files.template
+        self.links: Sequence[Link] = files.links if files else []
         environments = self.gatherer.environments(args.environment)
         read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
         secrets = [layer for key, variable in variables if (layer := self._secret(key, variable))]
         # Whether every file that a flag names could be read. If one is missing, further checks could report false
         # errors, such as a missing parameter that the file would have set.
         self.is_whole = (
-            files.is_whole
+            (files.is_whole if files else bool(self.template) == bool(args.template))
             and (len(environments), len(secrets)) == (len(args.environment), len(variables))
             and all(text is not None for _, text in read)
         )
-        self.layers = [*files.environments, *environments, *files.values]
+        self.layers = [*files.environments, *environments, *files.values] if files else environments
         for flag, pairs in (("--parameter", values), ("--parameter-file", read)):
             if pairs:
                 self.layers.append(SourceDocument(flag, _collected(pairs), "values"))
@@ -103,6 +108,8 @@ class Inputs:
         return Bundle(self.template, self.gatherer.files, tuple(self.layers))
 
     def request(self) -> CreateOrUpdate:
+        from calor.changes.request import CreateOrUpdate, Waivers  # `check` makes no request.
+
         args, stack = self._args, self._stack
         request = CreateOrUpdate(
             self.template,

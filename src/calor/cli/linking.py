@@ -13,7 +13,8 @@ from calor.cli.backends import default_cloud
 from calor.cli.inputs import Inputs
 from calor.cli.review import review
 from calor.cli.terminal import Terminal
-from calor.cloud.configured import NO_CLOUD, is_configured
+from calor.cloud.choosing import is_configured
+from calor.cloud.configured import NO_CLOUD
 from calor.cloud.errors import Unavailable
 from calor.service.backend import Backend
 from calor.service.taken_outputs import Link, Outputs, matching_links, without_rivals

@@ -5,14 +5,17 @@ from __future__ import annotations
 import os.path
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.terminal import Terminal
 from calor.cli.views.diagnostics import diagnostic_lines, in_order, nearby, tally
-from calor.model import RuleSet
 from calor.template.diagnostics import Diagnostic
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.model import RuleSet
 
 
 def review(inputs: Inputs | None, found: Sequence[Json], terminal: Terminal, **details: Json) -> list[Json]:

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from calor.cloud.collection import IDS_IN_A_URL
+
 # Reads objects by id. It may leave some out, and returns None for an object that is known not to exist.
 Fetch = Callable[[list[str]], Awaitable[dict[str, dict[str, Any] | None]]]
-
-IDS_IN_A_URL = 100
 
 
 @dataclass

@@ -1,18 +1,22 @@
 """REST collections, in the style that OpenStack's services share."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, quote, urlsplit
 
-from calor.cloud.batches import IDS_IN_A_URL
-from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
+
 Document = dict[str, Any]
+IDS_IN_A_URL = 100
 # Assume that one more page from Nova or Cinder costs as much as this many single reads.
 _READS_PER_PAGE = 20
 _FULL_PAGE = 1000

@@ -15,9 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from calor.cloud.addresses import Addresses, address_of
+from calor.cloud.choosing import is_configured
 from calor.cloud.client import Cloud
 from calor.cloud.errors import LoginRefused, NoReply, Unavailable
 from calor.cloud.login import SERVICE_ALIASES, Session, addresses_in, every_orchestration, regions_in
@@ -34,15 +33,6 @@ _CREDENTIALS = ("password", "passcode", "secret")
 _SECRETS = {"password": "password", "totp": "passcode"}
 
 
-def chosen_label(name: str | None) -> str:
-    """The label of the cloud that a flag or a variable names; empty if none does."""
-    return name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL") or ""
-
-
-def is_configured(name: str | None) -> bool:
-    return bool(chosen_label(name))
-
-
 def configured_cloud(name: str | None, runtime: Runtime) -> Cloud:
     return ConfiguredLogin(name, runtime).cloud()
 
@@ -54,6 +44,8 @@ def label_of(cloud: Cloud) -> str:
 
 def settings_files() -> list[Path]:
     """Every file that openstacksdk may read."""
+    import platformdirs
+
     dirs, snap_home = platformdirs.PlatformDirs("openstack", "OpenStack", multipath=True), os.getenv("SNAP_REAL_HOME")
     home = os.path.join(snap_home or os.path.expanduser("~"), ".config", "openstack")
     folders = os.getcwd(), dirs.user_config_dir, home, dirs.site_config_dir, "/etc/openstack"

@@ -1,14 +1,18 @@
 """Finding the object that a name or an id means."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
+
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
 
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # Without this query, an administrator's list of flavors or volume types leaves out the private ones.

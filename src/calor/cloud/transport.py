@@ -7,7 +7,10 @@ import os
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 from calor.cloud.errors import Misrouted, NoReply, Unavailable
@@ -108,6 +111,13 @@ class HttpTransport:
         self._session: aiohttp.ClientSession | None = None
         self._proxies: dict[str, str | None] = {}
 
+    def prepare(self) -> None:
+        """Do now the slow work that the first request would do. A bad certificate file is left for it to report."""
+        import_module("aiohttp")
+        with suppress(OSError):
+            _ = self._tls
+
+    @cached_property
     def _tls(self) -> ssl.SSLContext:
         import requests.certs
 
@@ -135,7 +145,7 @@ class HttpTransport:
         if self._session is None:
             # A short keep-alive: servers drop idle connections after a few seconds, and calor cannot tell whether a
             # create that was sent on a dropped one took effect.
-            connector = aiohttp.TCPConnector(ssl=self._tls(), limit=0, keepalive_timeout=1)
+            connector = aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=1)
             timeout = aiohttp.ClientTimeout(total=self._timeout_s, sock_connect=15)
             self._session = aiohttp.ClientSession(
                 connector=connector, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from calor.cloud.configured import is_configured
+from calor.cloud.choosing import is_configured
 from calor.library import arguments
 from calor.library.errors import UsageError
 from calor.service.backend import Backend

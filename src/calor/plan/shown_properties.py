@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from calor.model import Record, State
 from calor.template.quoting import may_declare_hidden
@@ -57,12 +58,20 @@ class ShownProperties:
     def __init__(self, catalog: Mapping[str, ResourceType], state: State, templates: Iterable[Template] = ()) -> None:
         # A nested stack's properties hold the definitions of what is inside it. A value there becomes secret only when
         # it reaches a secret property or a hidden parameter, so it is recognised by its key.
-        self._keys = {name for each in catalog.values() for name in secret_names(each.properties)}
-        self._patterns = {prop.secret_entries for each in catalog.values() for prop in each.properties.values()} - {""}
         self._catalog, self._state = catalog, state
-        self._keys.update(name for each in templates for name, given in each.parameters.items() if given.hidden)
+        self._hidden = {name for each in templates for name, given in each.parameters.items() if given.hidden}
         for stack in state.stacks.values():
-            self._keys.update(name for name, each in stack.parameters.items() if has_secret(each["value"]))
+            self._hidden.update(name for name, each in stack.parameters.items() if has_secret(each["value"]))
+
+    # These two load every type, so they are made only for a stack that has a nested one.
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return self._hidden.union(*(secret_names(each.properties) for each in self._catalog.values()))
+
+    @cached_property
+    def _patterns(self) -> set[str]:
+        return {prop.secret_entries for each in self._catalog.values() for prop in each.properties.values()} - {""}
 
     def of(
         self, type: ResourceType | None, props: Json, ids: Mapping[str, str], is_nested: bool, is_empty: bool

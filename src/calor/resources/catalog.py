@@ -1,42 +1,66 @@
 """The resource types that exist: the built-in ones and those of installed plug-ins."""
 
-import pkgutil
+import os
+import re
 from collections.abc import Iterator
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
+from types import ModuleType
 
 from calor import resources
-from calor.cloud.errors import Unavailable
-from calor.cloud.names import NameLookup
-from calor.types.catalog import Catalog
+from calor.resources.plugins import plugged_in
+from calor.types.catalog import Catalog, Entry, LazyCatalog
 from calor.types.contract import ResourceType
 
-ENTRY_POINTS = "calor.resources"
-
-
-def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType] | NameLookup]:
-    try:
-        types = list(entry.load())
-        classes = (each for each in types if not isinstance(each, NameLookup))
-        if not all(isinstance(each, type) and issubclass(each, ResourceType) and each.name for each in classes):
-            raise TypeError("it must be a list of subclasses of ResourceType")
-    except Exception as error:
-        raise Unavailable(f"The plug-in {entry.name} ({entry.value}) could not be loaded: {error}") from None
-    return types
-
-
-def _built_in() -> Iterator[type[ResourceType] | NameLookup]:
-    """Yield every class in this package that defines a type `name`, and the lookups in each module's `LOOKUPS`."""
-    for found in pkgutil.walk_packages(resources.__path__, f"{resources.__name__}."):
-        module = import_module(found.name)
-        yield from getattr(module, "LOOKUPS", ())
-        for each in vars(module).values():
-            is_defined_here = isinstance(each, type) and each.__module__ == found.name
-            if is_defined_here and issubclass(each, ResourceType) and "name" in vars(each):
-                yield each
+_DECLARED_NAME = re.compile(rb'\n    name = "([\w:]+)"')
 
 
 @cache
 def installed() -> Catalog:
-    plugged_in = (each for entry in metadata.entry_points(group=ENTRY_POINTS) for each in _plugged_in(entry))
-    return Catalog([*_built_in(), *plugged_in])
+    # A plug-in may replace any type or lookup, so with one, all are loaded at once.
+    entries = plugged_in()
+    return Catalog([*_built_in(), *entries]) if entries else LazyCatalog(_find, _built_in)
+
+
+def _built_in() -> Iterator[Entry]:
+    """Yield every class in this package that defines a type `name`, and the lookups in each module's `LOOKUPS`."""
+    import pkgutil
+
+    for found in pkgutil.walk_packages(resources.__path__, f"{resources.__name__}."):
+        module = import_module(found.name)
+        yield from getattr(module, "LOOKUPS", ())
+        yield from _types_in(module)
+
+
+def _types_in(module: ModuleType) -> Iterator[type[ResourceType]]:
+    for each in vars(module).values():
+        is_defined_here = isinstance(each, type) and each.__module__ == module.__name__
+        if is_defined_here and issubclass(each, ResourceType) and "name" in vars(each):
+            yield each
+
+
+def _find(name: str) -> type[ResourceType] | None:
+    """Search the source files for a type's name, which is far quicker than importing them, and import only its own."""
+    # `OS::Nova::Server` is most likely in `nova`, so search that package first.
+    words = name.lower().split("::")
+    for package in sorted(_packages(), key=lambda each: each not in words):
+        if module := _declared_in(package).get(name):
+            return next((each for each in _types_in(import_module(module)) if each.name == name), None)
+    return None
+
+
+@cache
+def _packages() -> list[str]:
+    return next((folders for _, folders, _ in os.walk(resources.__path__[0])), [])
+
+
+@cache
+def _declared_in(package: str) -> dict[str, str]:
+    """The module of each type name that a package's source files spell out."""
+    root, modules = resources.__path__[0], dict[str, str]()
+    for folder, _, files in os.walk(os.path.join(root, package)):
+        prefix = resources.__name__ + folder.removeprefix(root).replace(os.sep, ".")
+        for stem in (each.removesuffix(".py") for each in files if re.fullmatch(r"[a-z]\w*\.py", each)):
+            with open(os.path.join(folder, f"{stem}.py"), "rb") as file:
+                modules |= {each.decode(): f"{prefix}.{stem}" for each in _DECLARED_NAME.findall(file.read())}
+    return modules

@@ -5,7 +5,7 @@ from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
 from calor.sandbox.profiles import PROFILES, Profile, profile_named
-from calor.sandbox.seeding import Seeded, SeedError
+from calor.sandbox.seed_outcomes import Seeded, SeedError
 from calor.sandbox.store import DatabaseError
 from calor.sandbox.world import Notification
 

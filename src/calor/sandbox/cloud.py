@@ -9,27 +9,15 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from calor.sandbox import (
-    access_rules,
-    alarming,
-    balancing,
-    compute,
-    gateway,
-    identity,
-    image,
-    network,
-    seeding,
-    storage,
-    volume,
-)
+from calor.sandbox import access_rules, gateway, identity
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
 from calor.sandbox.profiles import DEFAULT, Profile, profile_named
-from calor.sandbox.seeds import plant
+from calor.sandbox.seed_outcomes import Seeded
+from calor.sandbox.services import SERVICES, every_service, service
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import Answer, ApiError, SandboxCall
 from calor.sandbox.world import Notification, World, step
@@ -38,22 +26,6 @@ LOG_LENGTH = 100_000
 LATE_BY_S = (2.0, 5.0)
 
 
-class Service(Protocol):
-    def serve(self, call: SandboxCall, segments: list[str]) -> Answer: ...
-    def error_body(self, error: ApiError) -> Json: ...
-    def inventory(self, call: SandboxCall) -> dict[str, list[Json]]: ...
-
-
-SERVICES: dict[str, Service] = {
-    "identity": identity,
-    "compute": compute,
-    "network": network,
-    "volume": volume,
-    "image": image,
-    "load-balancer": balancing,
-    "alarming": alarming,
-    "object-store": storage,
-}
 # Where a service's type in the catalogue is not the start of its URLs.
 _TYPES = {"volume": "block-storage"}
 
@@ -117,6 +89,8 @@ class Sandbox:
         with store.transaction():
             openings = store.get("counters", "openings") or {"id": "openings", "count": 0}
             if not openings["count"]:
+                from calor.sandbox.seeds import plant
+
                 self._world.time = now()
                 plant(self._world)
             store.put("counters", {**openings, "count": openings["count"] + 1})
@@ -130,6 +104,8 @@ class Sandbox:
         # Request ids and faults' details use a second generator, so an extra poll changes no object's id.
         self._incidental = random.Random(None if seed is None else f"incidental/{stream}")
         if chosen and chosen.network_backend != "none":
+            from calor.sandbox import network
+
             with self._present():
                 network.add_service_ports(self._world)
 
@@ -177,7 +153,7 @@ class Sandbox:
         """Every project's objects by kind, as the API shows them to an administrator."""
         with self._lock, self._present():
             call = SandboxCall.by_service(self._world, PROJECT_IDS["admin"])
-            return {kind: found for service in SERVICES.values() for kind, found in service.inventory(call).items()}
+            return {kind: found for each in every_service() for kind, found in each.inventory(call).items()}
 
     def losses(self, after: int = 0) -> list[Loss]:
         """What was destroyed or interrupted, oldest first. `after` is the `number` of the last entry already seen."""
@@ -189,8 +165,10 @@ class Sandbox:
         world = self._world
         self._store.on_insert = lambda kind, record: watcher(Arrival(world.time, kind, dict(record), world.cause))
 
-    def seed(self, sections: Json) -> seeding.Seeded:
+    def seed(self, sections: Json) -> Seeded:
         """Add all the objects of a seed file whose form has been checked, or raise `SeedError` and add none."""
+        from calor.sandbox import seeding
+
         with self._lock, self._present():
             return seeding.apply(self._world, sections)
 
@@ -208,6 +186,8 @@ class Sandbox:
 
     def fail_server(self, id_: str, message: str = "The hypervisor lost the guest.") -> None:
         """Put a server in ERROR, as a failure on its host does. It keeps its ports and volumes."""
+        from calor.sandbox import compute
+
         with self._lock, self._present():
             if (server := self._store.get("servers", id_)) is None:
                 raise LookupError(f"There is no server {id_}")
@@ -215,6 +195,8 @@ class Sandbox:
 
     def migrate_server(self, id_: str, seconds: float = 120) -> None:
         """Start a live migration, as an operator does."""
+        from calor.sandbox import compute
+
         with self._lock, self._present():
             if (server := self._store.get("servers", id_)) is None or not compute.migrations.can_migrate(server):
                 raise LookupError(f"There is no running, idle server {id_}")
@@ -225,6 +207,8 @@ class Sandbox:
 
         `kind` is a kind of object, such as "servers", or another quota of Nova or Cinder, such as "ram".
         """
+        from calor.sandbox import compute, network, volume
+
         kind = "servers" if kind == "instances" else kind
         with self._lock, self._present():
             if kind not in (kinds := (*compute.QUOTAS, *network.QUOTAS, *volume.quota_kinds(self._world))):
@@ -300,7 +284,7 @@ class _Request:
             else:
                 self._read_body(call, takes_text=name == "alarming")
             with world.store.transaction():
-                return SERVICES[name].serve(call, segments)
+                return service(name).serve(call, segments)
         except ApiError as error:
             return self.refusal(error)
         except (TypeError, KeyError, AttributeError, ValueError) as error:
@@ -310,7 +294,7 @@ class _Request:
     def refusal(self, error: ApiError) -> Answer:
         # A 401 has Keystone's error format in every service, since real ones check tokens with Keystone's middleware.
         name = "identity" if error.status == 401 else self.path.strip("/").partition("/")[0]
-        return Answer(error.status, SERVICES.get(name, identity).error_body(error))
+        return Answer(error.status, service(name if name in SERVICES else "identity").error_body(error))
 
     def _read_body(self, call: SandboxCall, takes_text: bool) -> None:
         try:

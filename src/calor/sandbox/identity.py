@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from calor.sandbox import access_rules, ec2, registry, second_factors, users
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
-from calor.sandbox.storage import root_path
+from calor.sandbox.profiles import root_path
 from calor.sandbox.store import Json
 from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, matching, pick, public, text
 from calor.sandbox.world import DAY_S, World, forget, parse_time, timestamp

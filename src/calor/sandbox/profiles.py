@@ -78,3 +78,8 @@ def profile_named(names: str) -> Profile:
                     raise ValueError(f"No cloud has all of the profiles {names} at once")
                 found = replace(found, **{field.name: value})
     return found
+
+
+def root_path(profile: Profile) -> str:
+    """The path of an account in the object store, up to the project's id."""
+    return f"/object-store{'/swift' * (profile.object_store == 'rgw')}/v1/AUTH_"

@@ -3,9 +3,6 @@
 import base64
 from contextlib import suppress
 
-from cryptography.hazmat.primitives.hashes import SHA1
-from cryptography.hazmat.primitives.twofactor.totp import TOTP
-
 from calor.sandbox import users
 from calor.sandbox.accounts import USERS
 from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, check_fields, forbidden, one_of, text
@@ -19,6 +16,9 @@ _PASSCODE_S, _RECEIPT_S = 30, 300
 
 def is_passcode(world: World, user_id: str, passcode: object) -> bool:
     """Keystone also takes the passcode before the current one."""
+    from cryptography.hazmat.primitives.hashes import SHA1
+    from cryptography.hazmat.primitives.twofactor.totp import TOTP
+
     for secret in (each["blob"] for each in world.store.all("credentials") if each["user_id"] == user_id):
         with suppress(ValueError):  # A secret that is not Base32, or is too short, matches nothing.
             totp = TOTP(base64.b32decode(secret + "=" * (-len(secret) % 8)), 6, SHA1(), _PASSCODE_S)

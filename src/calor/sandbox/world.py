@@ -12,6 +12,7 @@ from calor.sandbox import losses
 from calor.sandbox.faults import Faults
 from calor.sandbox.losses import Cause, Harm, Loss
 from calor.sandbox.profiles import Profile
+from calor.sandbox.services import every_service
 from calor.sandbox.store import Json, Store
 
 Step = TypeVar("Step", bound=Callable[..., None])
@@ -111,6 +112,8 @@ class World:
         while timer := self.store.pop_timer(now):
             self.time, name, arguments, (cause, going_with) = timer
             self.cause = cause and Cause(*cause)
+            if name not in _STEPS:  # Another process set the timer, for a service that this one has not loaded.
+                every_service()
             with self.along_with(going_with):
                 _STEPS[name](self, *arguments)
         self.time, self.cause = now, None

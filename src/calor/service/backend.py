@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from calor.changes.request import CreateOrUpdate, Deletion
-from calor.template.bundle import Bundle
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.changes.request import CreateOrUpdate, Deletion
+    from calor.template.bundle import Bundle
 
 
 def was_adopted(event: Json) -> bool:

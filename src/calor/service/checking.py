@@ -1,8 +1,10 @@
 """Checking templates without a stored stack, with or without a cloud."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from calor.cloud.client import Cloud
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from calor.model import Stack, State
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
@@ -13,6 +15,9 @@ from calor.template.bundle import Program
 from calor.template.diagnostics import Diagnostic, Hint
 from calor.template.job_runner import JobRunner
 from calor.types.catalog import Catalog
+
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
 
 
 def checking_inputs(program: Program, catalog: Catalog, project_id: str = "project") -> PlanInputs:

@@ -4,8 +4,6 @@ import os
 import re
 from pathlib import Path
 
-import platformdirs
-
 
 def state_folder() -> Path:
     home = os.environ.get("CALOR_HOME")
@@ -13,4 +11,8 @@ def state_folder() -> Path:
         from calor.store.sealing import StoreError
 
         raise StoreError("CALOR_HOME is a folder on this machine, not a URL. Name a shared state with CALOR_STATE.")
-    return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("calor", appauthor=False)
+    if home:
+        return Path(home).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("calor", appauthor=False)

@@ -1,9 +1,6 @@
 """Stacks, resources and events as JSON that is safe to show."""
 
 from calor.model import Event, Record, Stack, State, format_address, timestamp
-from calor.plan.security_rules import rules_of
-from calor.plan.shown_properties import ShownProperties, defaulted
-from calor.resources.catalog import installed
 from calor.template.values import Json, masked, reveal
 
 _EVENT_DETAILS = ("waits_for", "hook")
@@ -28,15 +25,23 @@ def outputs(stack: Stack) -> Json:
     return {name: {**output, "value": reveal(output["value"])} for name, output in stack.outputs.items()}
 
 
-def _properties(record: Record, properties: ShownProperties) -> Json:
-    type, spec = installed().get(record.implementation), record.spec
-    shown = properties.stored(type, record)
-    rules = rules_of(type, shown)
-    return {"properties": masked(shown), "defaulted": defaulted(type, spec.properties), "security_rules": masked(rules)}
-
-
 def stack_details(state: State) -> Json:
+    # Imported late, since the other views need no resource type.
+    from calor.plan.security_rules import rules_of
+    from calor.plan.shown_properties import ShownProperties, defaulted
+    from calor.resources.catalog import installed
+
     root, properties = state.root, ShownProperties(installed(), state)
+
+    def properties_of(record: Record) -> Json:
+        type = installed().get(record.implementation)
+        shown = properties.stored(type, record)
+        return {
+            "properties": masked(shown),
+            "defaulted": defaulted(type, record.spec.properties),
+            "security_rules": masked(rules_of(type, shown)),
+        }
+
     resources = [
         {
             "address": format_address(state.address(record)),
@@ -48,7 +53,7 @@ def stack_details(state: State) -> Json:
             "nested": record.is_nested,
             "current": record.is_current,
             "external": record.origin.is_external,
-            **_properties(record, properties),
+            **properties_of(record),
         }
         for record in sorted(state.records.values(), key=state.address)
     ]

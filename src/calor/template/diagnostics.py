@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -296,6 +295,8 @@ class Problems:
 def nearest(word: object, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The choice that a misspelt word may have been meant for."""
     folded = {choice.lower(): choice for choice in choices}
+    import difflib
+
     close = difflib.get_close_matches(str(word).lower(), folded, n=1, cutoff=cutoff)
     return folded[close[0]] if close else None
 

@@ -3,11 +3,16 @@
 import ipaddress
 import json
 import re
-import zoneinfo
 from collections.abc import Callable
 from datetime import datetime
 
 _LABEL = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)", re.IGNORECASE)
+
+
+def _is_time_zone(text: str) -> bool:
+    import zoneinfo
+
+    return not text or text in zoneinfo.available_timezones()
 
 
 def _is_cidr(text: str) -> bool:
@@ -43,7 +48,7 @@ FORMATS: dict[str, tuple[str, Callable[[str], object]]] = {
     "iso_8601": ("an ISO 8601 time", datetime.fromisoformat),
     "expiration": ("an ISO 8601 time", lambda text: not text or datetime.fromisoformat(text)),
     "cron_expression": ("a cron expression", _is_cron),
-    "timezone": ("a time zone", lambda text: not text or text in zoneinfo.available_timezones()),
+    "timezone": ("a time zone", _is_time_zone),
     "json_string": ("JSON", lambda text: [json.loads(text)]),
     "test_constr": ("anything", lambda text: True),
 }

@@ -11,12 +11,10 @@ import enum
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Protocol, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeAlias
 
-from calor.cloud.client import Cloud
 from calor.cloud.features import Feature
 from calor.cloud.names import NameLookup
-from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
 from calor.types.dependents import Dependent, Dependents
@@ -26,6 +24,10 @@ from calor.types.mirrors import Mirrors
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
 from calor.types.search import Creation
 from calor.types.usage import Quota
+
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
+    from calor.runtime import Runtime
 
 # An identifier that resources share, such as ("subnets of", network_id). Parts may be Unknown while planning.
 Key: TypeAlias = tuple[Value, ...]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import enum
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 from calor.model import Record
@@ -16,6 +14,7 @@ from calor.types.reassignable import Reassignable
 from calor.types.users import Consequence, Finder, Lookout, OwnedObjects, Records, Use
 
 if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
     from calor.types.contract import Instance
 
 
@@ -79,6 +78,8 @@ class Dependents:
     async def taken_along(self, obj: Instance) -> Sequence[Dependent]:
         if len(self.readers) < 2:  # A task for each object would slow the deletion of a large stack.
             return await self.readers[0](obj) if self.readers else ()
+        import asyncio  # Imported late, since checking a template needs no event loop.
+
         return [each for found in await asyncio.gather(*(read(obj) for read in self.readers)) for each in found]
 
 

@@ -7,13 +7,13 @@ from collections.abc import Collection as Names
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 from calor.template.values import Json, Value
 from calor.types.schema import Prop
 
 if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
     from calor.types.contract import ResourceType
     from calor.types.rest import RestType
 

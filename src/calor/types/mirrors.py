@@ -1,10 +1,14 @@
 """Mirrors: copies of a resource's metadata, kept up to date for agents that poll something other than calor."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol
+from __future__ import annotations
 
-from calor.cloud.client import Cloud
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
 
 
 class Mirrors(Protocol):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
-from calor.cloud.client import Cloud
 from calor.model import Record
 
 if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
     from calor.types.contract import Claim
 
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
 from calor.model.state import StoredSearch
 from calor.template.values import Json, Value
+
+if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
 
 
 @dataclass(frozen=True)

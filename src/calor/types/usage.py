@@ -8,13 +8,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 from urllib.parse import quote
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.model import COMPLETE, Address, Record
 from calor.template.values import Json, Unknown, Value, has_secret, reveal
 from calor.types.demand import Demand, Meter, perhaps, step, together, undone
 
 if TYPE_CHECKING:
+    from calor.cloud.client import Cloud
     from calor.types.contract import Claim, Peer, ResourceType
 
 T = TypeVar("T")

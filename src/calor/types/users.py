@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import enum
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -10,13 +9,15 @@ from collections.abc import Collection as Ids
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
 from calor.model import Record
 from calor.template.values import Json, Value, reveal
 
 if TYPE_CHECKING:
+    from asyncio import Task
+
+    from calor.cloud.client import Cloud
     from calor.types.contract import ResourceType
 
 # More ids than this would make the URL too long, so the whole collection is listed instead.
@@ -93,7 +94,7 @@ class Lookout:
 
     def __init__(self, cloud: Cloud, own: OwnedObjects, project_id: str) -> None:
         self.cloud, self.own, self.project_id = cloud, own, project_id
-        self._lists: dict[object, asyncio.Task[list[Document]]] = {}
+        self._lists: dict[object, Task[list[Document]]] = {}
 
     async def listed(self, api: Collection, field: str = "", ids: Ids[str] = ()) -> list[Document]:
         """List the objects whose `field` is in `ids`. Only Neutron filters, so the result may include others."""
@@ -101,6 +102,8 @@ class Lookout:
             return []
         query = {field: sorted(ids)} if api.service == "network" and 0 < len(ids) <= _IDS_PER_QUERY else {}
         if (key := (api, repr(query))) not in self._lists:
+            import asyncio  # Imported late, since checking a template needs no event loop.
+
             self._lists[key] = asyncio.ensure_future(self._list(api, query))
         return await self._lists[key]
 

@@ -22,7 +22,7 @@ from calor.cli.arguments.trials import add_trial_commands
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 _EXIT_CODES = """exit codes:
   0    done
@@ -47,6 +47,19 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}\nSee `{self.prog} --help`.")
 
 
+class _Skipped:
+    """Takes the place of a parser that is not needed, and ignores whatever is added to it."""
+
+    def __getattr__(self, name: str) -> _Skipped:
+        return self
+
+    def __call__(self, *arguments: object, **options: object) -> _Skipped:
+        return self
+
+
+_SKIPPED: Any = _Skipped()
+
+
 def _add_adoption(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--from", dest="source", metavar="URL", help="Heat's address, if the catalogue no longer has it")
@@ -66,7 +79,8 @@ def _add_verdict(command: argparse.ArgumentParser) -> None:
     command.add_argument("--force", action="store_true", help="with --same: even if none of the objects is found")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """If `only` names a command, the others may be left out, which is much quicker."""
     parser = _Parser(
         prog="calor",
         description="Runs OpenStack Heat templates, and shows exactly what an update will do.",
@@ -81,6 +95,9 @@ def build_parser() -> argparse.ArgumentParser:
     def command(
         name: str, summary: str, of_stack: bool = True, formats: tuple[str, ...] = ()
     ) -> argparse.ArgumentParser:
+        skipped: argparse.ArgumentParser = _SKIPPED
+        if only not in (None, name):
+            return skipped
         description = f"{summary[0].upper()}{summary[1:]}."
         added = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if of_stack:
@@ -122,6 +139,8 @@ def build_parser() -> argparse.ArgumentParser:
     command("schema", "print a JSON Schema of templates, for editors", of_stack=False)
     completion = command("completion", "print a shell's completion script", of_stack=False)
     completion.add_argument("shell", choices=("bash", "zsh"))
+    if only is not None:
+        return parser if commands.choices else build_parser()
     add_state_commands(commands, _add_common)
     add_server_commands(commands, _add_common)
     return parser
@@ -145,7 +164,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         os_cloud=None, sandbox=False, sandbox_profile=None, remote=False, server=None, format="text", **STATE_DEFAULTS
     )
     vars(defaults).update(PROJECT_DEFAULTS)
-    args, unknown = build_parser().parse_known_args(argv, defaults)
+    args, unknown = build_parser(argv[0] if argv else None).parse_known_args(argv, defaults)
     if args.command == "check" and None not in (args.template, args.name):  # A stage cannot go with a template.
         unknown.append(args.name)
     if unknown:

@@ -6,20 +6,23 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from calor.cli.arguments import UsageError
 from calor.cli.backends import open_backend
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
-from calor.cli.members import Member
 from calor.cli.review import missing_policies, review
 from calor.cli.terminal import Styled, Terminal, some
 from calor.cli.views.diagnostics import fails, in_order, tally
-from calor.cloud.configured import is_configured
+from calor.cloud.choosing import is_configured
 from calor.resources.catalog import installed
 from calor.service.checking import diagnose_offline
 from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.cli.members import Member
 
 
 def run(args: Namespace, terminal: Terminal) -> None:

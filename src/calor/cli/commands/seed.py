@@ -12,7 +12,8 @@ from calor.cli.arguments import UsageError
 from calor.cli.output_files import write_file
 from calor.cli.review import review
 from calor.cli.terminal import Styled, Terminal, counted
-from calor.cloud.configured import configured_cloud, is_configured
+from calor.cloud.choosing import is_configured
+from calor.cloud.configured import configured_cloud
 from calor.runtime import Runtime
 from calor.sandbox import DatabaseError, Sandbox, Seeded
 from calor.service.home import state_folder

@@ -10,6 +10,7 @@ from calor.cli.arguments import UsageError
 from calor.cli.server_settings import read_config
 from calor.cli.terminal import Terminal
 from calor.console.app import PREFIX as CONSOLE_PREFIX
+from calor.resources.catalog import installed
 from calor.sandbox import ACCOUNTS
 from calor.server import running
 from calor.server.assembly import Assembly
@@ -22,6 +23,7 @@ def run(args: Namespace, terminal: Terminal) -> None:
     if args.os_cloud:
         raise UsageError("A server takes its cloud from the keystone section of its settings, not from --os-cloud")
     config = read_config(args)
+    installed().load_all()  # So that no request waits for an import, or gets a newer release's files after an upgrade.
 
     def announce(url: str, assembly: Assembly) -> None:
         found = {"url": url, "console": f"{url}{CONSOLE_PREFIX}/" if config.server.console else None}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 from collections.abc import Iterator
 
@@ -41,5 +40,7 @@ def _as_lines(value: Value) -> list[str]:
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:
+    import difflib
+
     lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
     return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]

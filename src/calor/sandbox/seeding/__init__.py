@@ -3,8 +3,9 @@
 from calor.sandbox import image, network, volume
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS
 from calor.sandbox.compute import flavors, keypairs
+from calor.sandbox.seed_outcomes import Mistake, Seeded, SeedError
 from calor.sandbox.seeding import networks, routers
-from calor.sandbox.seeding.seeder import Entry, Mistake, Refusal, Seeded, Seeder, SeedError, derived_id, entries_of
+from calor.sandbox.seeding.seeder import Entry, Refusal, Seeder, derived_id, entries_of
 from calor.sandbox.seeds import FLAVORS, PUBLIC_KEY
 from calor.sandbox.store import Json
 from calor.sandbox.world import World

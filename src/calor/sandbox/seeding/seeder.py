@@ -14,31 +14,17 @@ from typing import NamedTuple
 
 from calor.sandbox.accounts import ACCOUNTS
 from calor.sandbox.faults import Faults
+from calor.sandbox.seed_outcomes import Mistake, Path, SeedError
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import ApiError, SandboxCall, current
 from calor.sandbox.world import World
 
-Path = tuple[str | int, ...]
 Stated = tuple[Path, Json]  # An entry's place in the seed, and its fields.
 
 _DEMO = ACCOUNTS["demo"]
 # The fields that a seed and a record name differently.
 _STORED_AS = {"hidden": "os_hidden", "external": "router:external"}
-
-
-class Mistake(NamedTuple):
-    path: Path
-    message: str
-    hint: str = ""
-
-
-class SeedError(Exception):
-    """The sandbox cannot take a seed, and is as it was."""
-
-    def __init__(self, mistakes: Sequence[Mistake]) -> None:
-        super().__init__("; ".join(each.message for each in mistakes))
-        self.mistakes = mistakes
 
 
 class Refusal(Exception):
@@ -47,13 +33,6 @@ class Refusal(Exception):
     def __init__(self, message: str, *path: str | int, hint: str = "") -> None:
         super().__init__(message)
         self.message, self.path, self.hint = message, path, hint
-
-
-class Seeded(NamedTuple):
-    """How many objects a seed added, and how many of those already there it changed."""
-
-    added: int
-    changed: int
 
 
 class Entry(NamedTuple):

@@ -5,12 +5,13 @@ from email.utils import formatdate
 from http import HTTPStatus
 from urllib.parse import unquote
 
+from calor.sandbox.profiles import root_path
 from calor.sandbox.storage import access, containers, objects
-from calor.sandbox.storage.common import Place, is_rgw, root_path
+from calor.sandbox.storage.common import Place, is_rgw
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, SandboxCall, pick
 
-__all__ = ["error_body", "inventory", "root_path", "serve"]
+__all__ = ["error_body", "inventory", "serve"]
 
 
 def serve(call: SandboxCall, segments: list[str]) -> Answer:

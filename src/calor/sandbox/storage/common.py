@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from calor.sandbox.profiles import Profile
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, SandboxCall
 
@@ -27,11 +26,6 @@ class Place(NamedTuple):
 
 def is_rgw(call: SandboxCall) -> bool:
     return call.world.profile.object_store == "rgw"
-
-
-def root_path(profile: Profile) -> str:
-    """The path of an account, up to the project's id."""
-    return f"/object-store{'/swift' * (profile.object_store == 'rgw')}/v1/AUTH_"
 
 
 def not_found(kind: str) -> ApiError:

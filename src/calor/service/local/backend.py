@@ -1,33 +1,33 @@
-"""calor without a server: the state is in a folder of the user's or is shared, and the command does the work."""
+"""calor without a server: the state is in a folder of the user's or is shared, and the command does the work.
+
+The planner, the engine and the types are imported where they are used, since commands that only read need none of them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
-from calor.changes import saved_plans
 from calor.changes.errors import Conflict, NoSuchStack, Refused
-from calor.changes.policy import LOCAL
-from calor.changes.preview import Preview
 from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion
 from calor.cloud.client import Cloud
-from calor.engine.installation import Installation
 from calor.model import FAILED, IN_PROGRESS, Stack, State
-from calor.resources.catalog import installed
 from calor.service import views
 from calor.service.backend import was_adopted
-from calor.service.checking import check_online
 from calor.service.failures import Failure, failure_of
-from calor.service.live_outputs import LiveOutputs
 from calor.service.local.connection import Connection
 from calor.service.local.finder import StackFinder
 from calor.service.local.locks import Held
-from calor.service.local.pending import LocalChange
 from calor.store.moving import moved_to
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Diagnostic
 from calor.template.limits import Limits
 from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.changes.preview import Preview
+    from calor.service.local.pending import LocalChange
 
 
 class LocalBackend:
@@ -40,18 +40,28 @@ class LocalBackend:
         self._connection.close()
 
     def check(self, bundle: Bundle) -> list[Json]:
+        from calor.resources.catalog import installed
+        from calor.service.checking import check_online
+
         plan = self._connection.runner.run(check_online(Program(bundle, Limits()), installed(), self._connection.cloud))
         return [diagnostic.to_json() for diagnostic in plan.diagnostics]
 
     def plan(self, name: str, request: CreateOrUpdate | Deletion, save: bool = False) -> Json:
         preview = self._preview(ChangeRequest(name, request), is_locked=False)
-        shown = saved_plans.save(preview, self._connection.store.sealer) if save else preview.to_json()
+        if save:
+            from calor.changes import saved_plans
+
+            shown = saved_plans.save(preview, self._connection.store.sealer)
+        else:
+            shown = preview.to_json()
         return {**shown, "cloud": self._connection.pipeline.label}
 
     @contextmanager
     def change(self, name: str, request: CreateOrUpdate | Deletion) -> Iterator[LocalChange]:
         connection, asked = self._connection, ChangeRequest(name, request)
         pipeline = connection.pipeline
+        from calor.service.local.pending import LocalChange
+
         session = connection.runner.run(pipeline.cloud.session())
         lock = connection.lock(pipeline.cloud_id, session.project_id, name)
         with lock.holding("down" if isinstance(request, Deletion) else "adopt" if request.heat_id else "up"):
@@ -90,6 +100,8 @@ class LocalBackend:
 
     def _preview(self, request: ChangeRequest, is_locked: bool) -> Preview:
         """Run the pipeline's preview, plus the checks needed because one state folder can cover several clouds."""
+        from calor.changes.policy import LOCAL
+
         name, change = request.name, request.change
         pipeline, run = self._connection.pipeline, self._connection.runner.run
         stack = run(pipeline.find(name))
@@ -142,6 +154,7 @@ class LocalBackend:
         connection = self._connection
         if not (root.live_outputs and connection.chosen_label):
             return root
+        from calor.service.live_outputs import LiveOutputs
 
         async def login() -> Cloud | None:
             cloud_id = "" if connection.is_sandbox else (await connection.identify()).id
@@ -154,6 +167,8 @@ class LocalBackend:
         return [views.event_summary(event) for event in self._connection.store.events_of(stack.id)]
 
     def report(self, name: str, kind: str, **query: str) -> Json:
+        from calor.engine.installation import Installation
+        from calor.resources.catalog import installed
         from calor.service.reports import REPORTS
         from calor.service.reports.subject import Subject
 

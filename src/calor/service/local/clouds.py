@@ -8,6 +8,7 @@ which.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,11 +16,13 @@ from calor.changes.errors import Conflict, Refused
 from calor.cloud.addresses import Addresses
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin
-from calor.engine.installation import Installation
 from calor.model import KnownCloud, Stack
-from calor.service.local.cloud_probe import Probe, probe
 from calor.store.clouds import Editor, edit, editing, known_clouds
 from calor.store.store import NameTaken, Store
+
+if TYPE_CHECKING:
+    from calor.engine.installation import Installation
+    from calor.service.local.cloud_probe import Probe
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
 _SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
@@ -281,6 +284,8 @@ class CurrentCloud(Struct, frozen=True):
         return sorted(name for name, _ in ours & theirs)
 
     async def _probe(self, other: _Other) -> Probe:
+        from calor.service.local.cloud_probe import probe  # It imports the engine.
+
         is_region_open = other.known.region != self.region and len(self.login.regions) > 1
         return await probe(self.installation, self.cloud, other.stacks, regional_only=is_region_open)
 

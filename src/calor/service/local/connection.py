@@ -8,19 +8,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from calor.changes.errors import Refused
-from calor.changes.pipeline import Pipeline
+from calor.cloud.choosing import chosen_label
 from calor.cloud.client import Cloud
-from calor.cloud.configured import ConfiguredLogin, chosen_label
+from calor.cloud.configured import ConfiguredLogin
 from calor.cloud.login import Login, Session
-from calor.engine.installation import GuestUrls, Installation
+from calor.cloud.transport import HttpTransport
 from calor.model import Stack
-from calor.resources.catalog import installed
 from calor.runtime import Runtime
-from calor.service.guests import Guests
 from calor.service.local.clouds import SANDBOX, CurrentCloud, label_for
 from calor.service.local.locks import Lock, StackLock
 from calor.service.local.state_choice import StateChoice
@@ -29,7 +28,10 @@ from calor.store.store import Store
 from calor.template.values import Json
 
 if TYPE_CHECKING:
+    from calor.changes.pipeline import Pipeline
+    from calor.engine.installation import Installation
     from calor.sandbox import Sandbox
+    from calor.service.guests import Guests
     from calor.store.shared.store import SharedStore
 
 
@@ -158,6 +160,9 @@ class Connection:
 
     @cached_property
     def installation(self) -> Installation:
+        from calor.engine.installation import GuestUrls, Installation
+        from calor.resources.catalog import installed
+
         urls = GuestUrls(self.listener.url, outlasts_operations=False) if self.listener else None
         # The sandbox boots no real servers, so calor sends their signals, unless the user does so through `--listen`.
         is_unattended = self.is_sandbox and urls is None
@@ -165,20 +170,34 @@ class Connection:
             self.store, installed(), self.runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
         )
 
-    async def identify(self) -> CurrentCloud:
-        """Log in to a real cloud, and find which of the state's clouds it is."""
+    async def identify(self, meanwhile: Callable[[], None] = lambda: None) -> CurrentCloud:
+        """Log in to a real cloud, and find which of the state's clouds it is. `meanwhile` runs during the login."""
         if self.current is None:
             cloud = self.cloud
-            self._session = await cloud.session()  # Log in first, so that a failed login creates no state.
+            login = asyncio.create_task(cloud.session())
+            await asyncio.sleep(0)  # Let the task start its thread.
+            meanwhile()
+            self._session = await login  # Log in first, so that a failed login creates no state.
             self.current = await CurrentCloud.identify(self.installation, cloud, self.login)
         return self.current
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        if self.is_sandbox:
+        current = None if self.is_sandbox else self.runner.run(self.identify(self._prepare_to_plan))
+        from calor.changes.pipeline import Pipeline
+
+        if current is None:
             return Pipeline(self.installation, self.cloud, SANDBOX)
-        current = self.runner.run(self.identify())
         return Pipeline(self.installation, self.cloud, current.label, cloud_id=current.id)
+
+    def _prepare_to_plan(self) -> None:
+        """Import what a plan needs. That takes about as long as Keystone takes to check a password."""
+        from calor.resources.catalog import installed
+
+        import_module("calor.changes.pipeline")
+        if isinstance(self.cloud.transport, HttpTransport):
+            self.cloud.transport.prepare()
+        installed().load_all()
 
     @property
     def flags(self) -> str:

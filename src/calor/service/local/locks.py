@@ -11,8 +11,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from filelock import FileLock, Timeout
-
 from calor.changes.errors import Conflict
 from calor.model import timestamp
 from calor.service.local.state_choice import StateChoice
@@ -57,6 +55,8 @@ class StackLock:
     """A lock on a stack's name rather than its id, so that it also covers a stack that is about to be created."""
 
     def __init__(self, folder: Path, cloud_id: str, project_id: str, name: str, choice: StateChoice) -> None:
+        from filelock import FileLock  # Only commands that take a lock should pay for importing it.
+
         key = hashlib.sha256(json.dumps([cloud_id, project_id, name]).encode()).hexdigest()[:32]
         folder.mkdir(mode=0o700, exist_ok=True)
         self._name, self._note, self._choice = name, folder / f"{key}.json", choice
@@ -82,7 +82,7 @@ class StackLock:
     def _take(self, wait_s: float) -> None:
         try:
             self._lock.acquire(timeout=wait_s)
-        except Timeout:
+        except TimeoutError:
             raise Held(self._name, self._read_note()) from None
 
     def holder(self) -> Json | None:
@@ -90,7 +90,7 @@ class StackLock:
         try:
             with self._lock.acquire(timeout=0):
                 return None
-        except Timeout:
+        except TimeoutError:
             return self._read_note()
 
     def _read_note(self) -> Json:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from calor.changes.approval import Approval
 from calor.changes.errors import Conflict
@@ -17,7 +17,6 @@ from calor.model import Address, Event, Stack, format_address
 from calor.service import views
 from calor.service.backend import Progress
 from calor.service.failures import failure_of
-from calor.service.guests import Guests, LocalInboxes
 from calor.service.local.connection import Listener
 from calor.store.store import Overtaken
 from calor.template.values import Json
@@ -60,12 +59,19 @@ class LocalChange:
 
     async def _apply(self, approval: Approval | Preview) -> Stack:
         installation = self._pipeline.installation
-        guests = Guests(installation, LocalInboxes(installation, self._control.mail.set))
-        async with self._listener.serving(guests) if self._listener else nullcontext():
+        async with self._serving_guests():
             accepted = await self._pipeline.submit(self._request, LOCAL, approval)
             stack = await carry_out(installation, self._pipeline.cloud, accepted, self._control)
         self.has_swept = ends_with_sweep(accepted, self._control)
         return stack
+
+    def _serving_guests(self) -> AbstractAsyncContextManager[None]:
+        if self._listener is None:
+            return nullcontext()
+        from calor.service.guests import Guests, LocalInboxes
+
+        installation = self._pipeline.installation
+        return self._listener.serving(Guests(installation, LocalInboxes(installation, self._control.mail.set)))
 
     def cancel(self) -> None:
         self._runner.get_loop().call_soon_threadsafe(self._control.stop, StopReason.CANCEL)

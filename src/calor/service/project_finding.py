@@ -1,4 +1,4 @@
-"""Finding the project file of a folder."""
+"""Finding the project file of a folder. Every command does, so this is outside `project`, which is slow to import."""
 
 import os
 import stat
