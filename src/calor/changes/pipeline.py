@@ -228,7 +228,7 @@ class Pipeline:
             installation.remember(preview.revision.id, context.program)
         # Of the cloud's answers, keep only the ids that names resolved to. If the engine must plan again, it then sees
         # the objects as they are by then, but an image name, say, still means the image that was approved.
-        facts = replace(context.facts, answers=context.facts.lasting_answers())
+        facts = replace(context.facts, answers=context.facts.lasting_answers(), attributes=set())
         planned = None if plan.edits_records or preview.nested else Planned(context, plan, scope)
         return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))
 

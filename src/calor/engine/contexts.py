@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Protocol
@@ -11,7 +10,6 @@ from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.model import Record, State
 from calor.plan.current_scopes import as_peer
-from calor.plan.graph import reachable
 from calor.store.queries import retained_with_ids
 from calor.template.redaction import DERIVED
 from calor.template.values import MASK, Json, has_secret, reveal
@@ -67,6 +65,7 @@ class ReadContext:
         self.deletion_policy = record.spec.deletion_policy
         self.repairs = False  # True in an update that also repairs drift.
         self.has_ignored_as_found = False  # True once `props` has the real values of what is ignored.
+        self.seen = {record.id}  # the ids of the records that the type has been shown
 
     @property
     def id(self) -> str | None:
@@ -75,6 +74,7 @@ class ReadContext:
     @id.setter
     def id(self, value: str | None) -> None:
         self._record.physical_id = value
+        self._stack_context.state.note_change(self._record)
 
     @property
     def server_id(self) -> str | None:
@@ -153,17 +153,21 @@ class ReadContext:
 
     def peer(self, reference: str) -> Peer | None:
         record = self._stack_context.state.named_by(reference)
-        return as_peer(record) if record else None
+        return self._shown(record) if record else None
+
+    def _shown(self, record: Record) -> Peer:
+        self.seen.add(record.id)
+        return as_peer(record)
 
     def resource(self, *path: str) -> Peer | None:
         stack_id, record = self._record.stack_id, None
         for name in path:
             record = next(iter(self._stack_context.state.copies(stack_id, name)), None)
             stack_id = (record and record.physical_id) or ""
-        return as_peer(record) if record else None
+        return self._shown(record) if record else None
 
     async def foreign(self, id: str) -> Peer | None:
-        return await find_foreign(self._stack_context, id)
+        return self.peer(id) or await find_foreign(self._stack_context, id)
 
     async def is_held(self, id: str) -> bool:
         installation, root = self._stack_context.installation, self._stack_context.state.root
@@ -176,13 +180,13 @@ class ReadContext:
 
     def readers(self, peer: Peer) -> list[Peer]:
         state = self._stack_context.state
-        used, users = state.records[peer.record_id or ""], defaultdict(list)
-        for record in state.within(used.stack_id):
-            if record.is_current:
-                for id in record.spec.needs:
-                    users[id].append(record.id)
-        found = (state.records[id] for id in sorted(reachable(users, used.id) - {used.id}))
-        return [as_peer(each) for record in found for each in (record, *state.beneath(record))]
+        pending, found = [state.records[peer.record_id or ""]], dict[str, Record]()
+        while pending:
+            users = (each for each in state.needing(pending.pop()) if each.is_current and each.id != peer.record_id)
+            fresh = {each.id: each for each in users if each.id not in found}
+            found |= fresh
+            pending += fresh.values()
+        return [self._shown(each) for id in sorted(found) for each in (found[id], *state.beneath(found[id]))]
 
     async def software_config(self, id: str) -> Json | None:
         if len(id) != 36:

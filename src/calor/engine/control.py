@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import enum
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from calor.model import Address, Event
 from calor.template.values import Json
@@ -35,7 +35,8 @@ class Control:
         # The stack's epoch (a counter that rises with each new owner) and the id of the running operation. A cluster
         # node compares them with the database, to notice that another node or operation has taken over.
         self.standing: tuple[int, str] | None = None
-        self._sleepers: dict[asyncio.Future[None], bool] = {}
+        self._sleepers: dict[asyncio.Future[None], None] = {}
+        self._listeners: dict[str, dict[asyncio.Future[None], None]] = {}  # the sleepers that each topic wakes
         self._branches: list[Control] = []
 
     def event(self, event: Event) -> None:
@@ -54,7 +55,7 @@ class Control:
             self.halt = halt
         for branch in self._branches:
             branch.stop(halt)
-        self.wake()
+        _wake(self._sleepers)
 
     @contextlib.contextmanager
     def branch(self) -> Iterator[Control]:
@@ -73,28 +74,42 @@ class Control:
         finally:
             timer.cancel()
 
-    def wake(self, only_listeners: bool = False) -> None:
-        for sleeper, listens in self._sleepers.items():
-            if (listens or not only_listeners) and not sleeper.done():
-                sleeper.set_result(None)
+    @property
+    def sleeping(self) -> int:
+        return len(self._sleepers)
+
+    def notify(self, topics: Collection[str]) -> None:
+        """Wake the steps that listen to any of these topics. A topic is a record's id, or a hook's key."""
+        for topic in topics:
+            _wake(self._listeners.get(topic, ()))
         for branch in self._branches:
-            branch.wake(only_listeners)
+            branch.notify(topics)
 
     def check(self) -> None:
         if self.halt:
             raise Stopped
 
-    async def pause(self, seconds: float, listens: bool = False) -> None:
-        """Sleep, and raise `Stopped` if the operation stops. With `listens`, also wake when a message is applied."""
+    async def pause(self, seconds: float, topics: Iterable[str] = ()) -> None:
+        """Sleep until the time is up or one of the `topics` is notified. Raise `Stopped` if the operation stops."""
         self.check()
-        sleeper = asyncio.get_running_loop().create_future()
-        self._sleepers[sleeper] = listens
+        sleeper, heard = asyncio.get_running_loop().create_future(), set(topics)
+        self._sleepers[sleeper] = None
+        for topic in heard:
+            self._listeners.setdefault(topic, {})[sleeper] = None
         try:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(sleeper, seconds)
         finally:
             del self._sleepers[sleeper]
+            for topic in heard:
+                del self._listeners[topic][sleeper]
         self.check()
+
+
+def _wake(sleepers: Iterable[asyncio.Future[None]]) -> None:
+    for sleeper in sleepers:
+        if not sleeper.done():
+            sleeper.set_result(None)
 
 
 class _Branch(Control):

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 from msgspec import Struct
 
@@ -40,13 +39,8 @@ class AffectedObjects:
         """
         self._state, self._owners, self._goes = state, owners, goes
 
-    @cached_property
-    def _own(self) -> dict[str, list[Record]]:
-        found: dict[str, list[Record]] = {}
-        for record in self._state.records.values():
-            if record.physical_id and (is_object(record) or record.origin.is_external):
-                found.setdefault(record.physical_id, []).append(record)
-        return found
+    def _own(self, id: str) -> list[Record]:
+        return [each for each in self._state.with_physical_id(id) if is_object(each) or each.origin.is_external]
 
     async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[AffectedObject]:
         found = await asyncio.gather(*(self._judge(each, of) for each in dependents))
@@ -55,7 +49,7 @@ class AffectedObjects:
     async def _judge(self, dependent: Dependent, of: Record | None) -> AffectedObject | None:
         # Look for an owner of the dependent itself first, and then of the objects that it is part of (`known_as`).
         for id in (dependent.id, *dependent.known_as):
-            for record in self._own.get(id, ()):
+            for record in self._own(id):
                 # A resource with `external_id` only refers to the object, so it does not normally count as an owner. It
                 # does if the user had calor forget the object in order to keep it, or if detaching the object can save
                 # it.

@@ -29,7 +29,7 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
     while not cleared[key]:
         run.waits.reach_hook(stack, name, _type_of(run, stack, name), hook)
         run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
-        await run.control.pause(3600, listens=True)
+        await run.control.pause(3600, [key])
 
 
 def _applies(run: Run, stack: Stack, name: str, hook: str) -> bool:
@@ -47,6 +47,7 @@ def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
         run.operation.progress.hooks[hook_key(stack.id, name, hook)] = True
         run.journal.save(run.operation)
         run.waits.leave_hook(stack, name, hook)
+        run.control.notify([hook_key(stack.id, name, hook)])
         _announce(run, stack, name, reasons.hook_cleared(hook))
 
 

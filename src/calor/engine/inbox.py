@@ -19,6 +19,9 @@ from calor.template.values import Json, is_known, opened
 from calor.types.contract import ResourceType
 
 _REFRESH_AFTER_S = 0.1
+# A refresh goes through the whole stack. So the pause after one grows with the stack, which keeps them to a small share
+# of the operation's time.
+_PAUSE_PER_RECORD_S = 0.0005
 
 
 def refuses_signals_now(found: ResourceType | None, record: Record) -> bool:
@@ -37,6 +40,7 @@ class Inbox:
         self._taken: set[str] = set()
         self._reminder: Message | None = None
         self._is_stale = asyncio.Event()
+        self._may_have_outdated_mirrors = True
 
     async def listen(self, waiting: Sequence[Message]) -> None:
         """Apply `waiting`, and then each new message as it arrives, until this task is cancelled."""
@@ -62,13 +66,20 @@ class Inbox:
 
     async def _keep_fresh(self) -> None:
         """Refresh metadata shortly after a signal. The delay lets a burst of signals share one pass over the stack."""
+        run = self.run
         while await self._is_stale.wait():
             await asyncio.sleep(_REFRESH_AFTER_S)
             # During planning no step has run yet, so there is nothing to refresh.
-            if not self.run.context.is_planning:
-                self._is_stale.clear()
-                async with self.run.observer.refreshing:
-                    await refresh_metadata(self.run, only_settled=True)
+            if run.context.is_planning:
+                continue
+            self._is_stale.clear()
+            # A signal changes only live attributes. An operation's plan and steps have seen whether metadata reads any.
+            if self._may_have_outdated_mirrors or run.context.has_live_metadata or run.operation.is_done:
+                self._may_have_outdated_mirrors = False
+                async with run.observer.refreshing:
+                    if await refresh_metadata(run, only_settled=True):
+                        self._may_have_outdated_mirrors = True
+                await asyncio.sleep(max(_PAUSE_PER_RECORD_S * len(run.state.records) - _REFRESH_AFTER_S, 0))
 
     def refreshed(self) -> None:
         """Remove the `refresh` message that `_remind` stored. Call this once metadata reflects every applied signal."""
@@ -102,7 +113,6 @@ class Inbox:
                 self._remind()
                 run.observer.forget_attributes()
         if due:
-            run.control.wake(only_listeners=True)
             await asyncio.shield(run.journal.commit())
             run.control.taken([message.id for message in due])
         return signalled
@@ -128,7 +138,9 @@ class Inbox:
                 record.notes.data.update(message.details)
             elif message.kind == "refresh":  # A software deployment was created or changed through the API.
                 mark_mirrors_outdated(run, record)
+                self._may_have_outdated_mirrors = True
             run.journal.save(record)
+            run.control.notify([record.id])
 
     def _signal(self, record: Record, message: Message) -> None:
         run = self.run
@@ -136,10 +148,12 @@ class Inbox:
         if refuses_signals_now(run.installation.catalog.get(record.implementation), record):
             run.announce(record, reasons.signal_refused(record.action))
             return
+        obj = ApplyContext(record, run)
         try:
-            reason = run.type_of(record).signal(ApplyContext(record, run), message.details)
+            reason = run.type_of(record).signal(obj, message.details)
         except Exception as error:  # Don't retry: a bad signal must not block the messages behind it.
             reason = f"A signal could not be used: {run.explain(error, record)}"
+        run.control.notify(obj.seen)  # The type may have passed the signal on to other resources.
         if reason:
             run.announce(record, reasons.note(run.safe(reason, record, said=message.details)), "SIGNAL", COMPLETE)
 
@@ -154,11 +168,11 @@ class Inbox:
             record.observed.is_unhealthy = False
 
 
-async def refresh_metadata(run: Run, only_settled: bool) -> None:
+async def refresh_metadata(run: Run, only_settled: bool) -> bool:
     """Evaluate the resources' metadata again, since it may use an attribute that a signal has just changed.
 
     Metadata is evaluated from the newest template. So resources that an update has left out, or has not reached, are
-    skipped, or they would get part of that update early.
+    skipped, or they would get part of that update early. Returns whether a copy in Swift is still outdated.
     """
     current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
@@ -170,7 +184,7 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
             record.spec.metadata = metadata
             mark_mirrors_outdated(run, record)
             run.journal.save(record)
-    await write_outdated_mirrors(run)
+    return await write_outdated_mirrors(run)
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:

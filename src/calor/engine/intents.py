@@ -28,7 +28,7 @@ class OutcomeUnknown(Exception):
 
 
 def open_intents(run: Run, record: Record, key: str | None = None) -> list[Intent]:
-    return [each for each in run.state.intents.values() if each.record_id == record.id and key in (None, each.key)]
+    return [each for each in run.state.intents_of(record) if key in (None, each.key)]
 
 
 async def make(run: Run, record: Record, key: str, describe: Callable[[str], Creation]) -> str:
@@ -59,7 +59,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
         matched_before=before,
         implementation=record.implementation if key == SELF else None,
     )
-    run.state.intents[token] = intent
+    run.state.add_intent(intent)
     run.journal.save(intent)
     run.journal.save(record)
     # Commit before sending. If the process dies waiting for the reply, only the intent can find the new object.
@@ -112,7 +112,7 @@ async def _resolve(run: Run, record: Record, intent: Intent) -> None:
     if asked_at < intent.sent_at + LANDING_S:
         raise OutcomeUnknown
     if _carries_token(intent):
-        del run.state.intents[intent.id]
+        run.state.remove_intent(intent)
         intent.record_id = None
         run.journal.save(intent)
     else:
@@ -147,5 +147,5 @@ def _record_result(run: Run, record: Record, intent: Intent, id: str) -> None:
 
 
 def _close(run: Run, intent: Intent) -> None:
-    del run.state.intents[intent.id]
+    run.state.remove_intent(intent)
     run.journal.remove(intent)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import hashlib
+import pickle
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -14,6 +16,10 @@ from calor.store.store import PROOF_S, Batch, Ownership, Store
 
 # Steps pause above this many pending rows, since a long commit keeps other stacks waiting for the database.
 _ROWS_AT_ONCE = 400
+
+
+def _digest(record: Record) -> bytes:
+    return hashlib.sha256(pickle.dumps(record)).digest()
 
 
 class Journal:
@@ -38,6 +44,7 @@ class Journal:
         self._removed: dict[tuple[type, str], None] = {}
         self._events: list[Event] = []
         self._in_flight: Collection[tuple[type, str]] = ()
+        self._written: dict[str, bytes] = {}  # for `save_if_changed`: a digest of each record as it was last written
         self._writing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
@@ -46,7 +53,14 @@ class Journal:
 
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
         self._saved[type(item), item.id] = item
+        if isinstance(item, (Record, Stack)):
+            self._state.note_change(item)
         self._schedule()
+
+    def save_if_changed(self, record: Record) -> None:
+        """For a record that is seldom changed, such as that of a step which polls."""
+        if self._written.setdefault(record.id, b"") != _digest(record):
+            self.save(record)
 
     def remove(self, item: Record | Intent | Message | Snapshot) -> None:
         self._saved.pop((type(item), item.id), None)
@@ -123,6 +137,8 @@ class Journal:
         batch = Batch(operation_id=self._operation_id, events=[self._store.events.row(each) for each in self._events])
         for item in self._saved.values():
             mapper = self._mappers[type(item)]
+            if isinstance(item, Record) and item.id in self._written:
+                self._written[item.id] = _digest(item)
             if item is self._state.root:
                 batch.root = mapper.row(item)
             else:

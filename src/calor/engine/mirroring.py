@@ -48,13 +48,15 @@ def mark_mirrors_outdated(run: Run, record: Record) -> None:
         mirrors.note_unwritten(record.notes.data, run.runtime.new_id())
 
 
-async def write_outdated_mirrors(run: Run) -> None:
-    behind = (
-        _write_with_retries(run, each, mirrors)
+async def write_outdated_mirrors(run: Run) -> bool:
+    """Return whether any is still outdated."""
+    behind = [
+        (each, mirrors)
         for each in run.state.records.values()
         if (mirrors := _mirrors_of(run, each)) and mirrors.unwritten_change(each.notes.data)
-    )
-    await finish_all(behind)
+    ]
+    await finish_all(_write_with_retries(run, *each) for each in behind)
+    return any(mirrors.unwritten_change(each.notes.data) for each, mirrors in behind)
 
 
 async def _write_with_retries(run: Run, record: Record, mirrors: Mirrors) -> None:

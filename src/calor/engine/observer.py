@@ -148,6 +148,7 @@ class Observer:
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
+                facts.attributes.add(AttributeOf(record_id, name))
 
         others = (question for question in questions if not isinstance(question, AttributeOf))
         await asyncio.gather(*map(answer, others), *(read(*each) for each in attributes.items()))
@@ -200,9 +201,9 @@ class Observer:
             raise Failure(str(error)) from None
 
     def forget_attributes(self) -> None:
-        answers = self.context.facts.answers
-        for question in [each for each in answers if isinstance(each, AttributeOf)]:
-            del answers[question]
+        facts = self.context.facts
+        while facts.attributes:
+            facts.answers.pop(facts.attributes.pop(), None)
 
     async def _or_reason(self, read: Callable[[], Awaitable[Value]], about: Record | None) -> Value:
         try:

@@ -17,10 +17,10 @@ from calor.engine.control import Control, Stopped
 from calor.engine.failures import failure_details
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
+from calor.engine.masking import Masker
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.retries import PatientReads
-from calor.engine.secrets import secrets_about, secrets_of, without_secrets
 from calor.engine.waits import STACK_TYPE, Waits
 from calor.model import (
     FAILED,
@@ -154,6 +154,10 @@ class Run:
     def users(self) -> Users:
         return Users(self.context)
 
+    @cached_property
+    def _masker(self) -> Masker:
+        return Masker(self.state, self.installation.catalog)
+
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)
 
@@ -190,21 +194,16 @@ class Run:
         """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
             return self.safe(str(error), about, _said(error))
-        text = self._without_secrets("".join(traceback.format_exception(error)), about)
+        text = self._masker.masked("".join(traceback.format_exception(error)), about)
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
     def safe(self, text: str, about: Record | None, said: Value = None) -> str:
-        return self._without_secrets(text, about, said)[:_REASON_LIMIT]
+        return self._masker.masked(text, about, said)[:_REASON_LIMIT]
 
     def safe_from_type(self, text: str, about: Record) -> str:
-        """Like `safe`, but quick in a large stack, for a text that a type made from this record's values alone."""
-        secrets = {*self.state.hidden.anywhere, *secrets_of(about, self.installation.catalog)}
-        return without_secrets(text, secrets, self.state)[:_REASON_LIMIT]
-
-    def _without_secrets(self, text: str, about: Record | None, said: Value = None) -> str:
-        state, catalog = self.state, self.installation.catalog
-        return without_secrets(text, secrets_about(about, state, catalog, said), state)
+        """Like `safe`, for a text that a type made from this record's values alone."""
+        return self._masker.masked_own(text, about)[:_REASON_LIMIT]
 
     @contextmanager
     def failing(self, record: Record, action: ActionName) -> Iterator[None]:

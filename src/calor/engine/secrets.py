@@ -3,7 +3,8 @@
 import base64
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from calor.model import Record, State
 from calor.template.hidden import LONG
@@ -29,18 +30,20 @@ def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> set[str
     return found.union(*(secrets_of(record, catalog) for record in state.records.values()))
 
 
-def secrets_about(
-    record: Record | None, state: State, catalog: Mapping[str, ResourceType], said: Value = None
-) -> set[str]:
-    """The texts to mask in a message, which may be about a record, and may quote what a guest `said`.
+def long_secrets(state: State, catalog: Mapping[str, ResourceType]) -> set[str]:
+    """The texts to mask in any message about the stack."""
+    return {text for text in stored_secrets(state, catalog) if len(text) > SHORT}
 
-    A short secret counts only if the record holds it or the guest said it. Another would match by chance, and a mask in
-    a known sentence gives it away.
+
+def said_secrets(short: Iterable[str], said: Value) -> set[str]:
+    """The short secrets that a guest `said`.
+
+    A short secret is masked only in a message that quotes it, or that is about a record which holds it. Elsewhere it
+    would match by chance, and a mask in a known sentence gives it away.
     """
-    words, known = " ".join(_words(reveal(said))), stored_secrets(state, catalog)
+    words = " ".join(_words(reveal(said)))
     words += " ".join(["", *(text for word in _LONG_WORD.findall(words) for text in _decoded(word))])
-    found = {text for text in known if len(text) > SHORT or redact(words, [text]) != words}
-    return found.union(secrets_of(record, catalog) if record else ())
+    return {text for text in short if redact(words, [text]) != words}
 
 
 def _words(said: Value) -> Iterator[str]:
@@ -92,21 +95,34 @@ def without_signatures(text: str) -> str:
     return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
 
 
-def without_secrets(text: str, secrets: Collection[str], state: State) -> str:
-    """Mask the secrets in a message, whether it repeats them whole, in part or in base64."""
-    # In a hidden parameter that is a map, the keys may be secret too. Mask only long keys that are not plain words,
-    # since most keys are ordinary, such as `password`.
-    keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())
-    text = without_signatures(redact(text, [*secrets, *keys]))
+class RootSecrets(NamedTuple):
+    """What is masked in further ways because it is in a root stack's hidden parameters."""
+
+    keys: list[str]
+    texts: list[str]
+
+    @classmethod
+    def of(cls, parameters: Value) -> "RootSecrets":
+        # In a hidden parameter that is a map, the keys may be secret too. Mask only long keys that are not plain words,
+        # since most keys are ordinary, such as `password`.
+        keys = [each for each in hidden_keys(parameters) if len(each) >= LONG and not each.isalpha()]
+        # A message may quote just part of a secret. Look for such parts only in hidden parameters: a property built
+        # from a secret, such as a script, also contains ids and ordinary words that should stay readable.
+        return cls(keys, [each for each in secret_texts(parameters) if len(each) > LONG])
+
+
+def without_secrets(text: str, secrets_in: Callable[[str], Collection[str]], root: RootSecrets, state: State) -> str:
+    """Mask the secrets in a message, whether it repeats them whole, in part or in base64.
+
+    `secrets_in` gives at least the secrets that a text has.
+    """
+    text = without_signatures(redact(text, [*secrets_in(text), *root.keys]))
     text = without_keys(text, guest_keys(state)) if _KEY.search(text) else text
-    # A message may quote just part of a secret. Look for such parts only in hidden parameters: a property built from a
-    # secret, such as a script, also contains ids and ordinary words that should stay readable.
-    given = [each for each in secret_texts(state.root.parameters) if len(each) > LONG]
 
     def shown(found: re.Match[str]) -> str:
         word = found[0].rstrip(".,:;)")
-        is_part = len(word) >= LONG and not word.isalpha() and any(word in each for each in given)
-        is_encoded = any(redact(decoded, secrets) != decoded for decoded in _decoded(word))
+        is_part = len(word) >= LONG and not word.isalpha() and any(word in each for each in root.texts)
+        is_encoded = any(redact(decoded, secrets_in(decoded)) != decoded for decoded in _decoded(word))
         return MASK + found[0][len(word) :] if is_part or is_encoded else found[0]
 
     return _LONG_WORD.sub(shown, text)

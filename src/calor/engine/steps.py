@@ -251,8 +251,8 @@ def _mark_dependents_stale(run: Run, record: Record, changed: Sequence[str]) -> 
     """Mark the attributes of dependent records as stale. This is stored now, so that a crash cannot lose it."""
     if run.installation.catalog[record.implementation].service is None:
         return
-    for sibling in run.state.within(record.stack_id):
-        found = run.installation.catalog.get(sibling.implementation) if record.id in sibling.spec.needs else None
+    for sibling in run.state.needing(record):
+        found = run.installation.catalog.get(sibling.implementation)
         if found and (stale := stale_attributes(found, (), changed)):
             sibling.observed.stale = sorted(stale.union(sibling.observed.stale))
             run.journal.save(sibling)

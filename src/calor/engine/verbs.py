@@ -25,6 +25,8 @@ Verb = Callable[[Instance], Awaitable[Wait | None]]
 
 # The retry at which an event first says what a step waits for. Most errors have passed before it.
 _TELLING_RETRY = 3
+# Steps that only wait for signals check on their servers at about this rate in all, however many there are.
+_CHECKS_PER_S = 50
 
 
 class ApplyContext(ReadContext):
@@ -71,8 +73,20 @@ def _poll_s(now: float, waited_s: float) -> float:
 
     The time is rounded so that different steps poll at the same instants, and their reads can share one request.
     """
-    tick = 2.0 ** round(math.log2(min(max(0.25, waited_s / 10), 8)))
+    return _to_tick(now, min(max(0.25, waited_s / 10), 8))
+
+
+def _to_tick(now: float, about_s: float) -> float:
+    tick = 2.0 ** round(math.log2(about_s))
     return tick / 2 + -(now + tick / 2) % tick
+
+
+def _pause_s(run: Run, wait: Wait, began: float) -> float:
+    now = run.runtime.now()
+    seconds = _poll_s(now, now - began) if wait.seconds is None else max(wait.seconds, 0.001)
+    if wait.may_stretch and (stretched_s := run.control.sleeping / _CHECKS_PER_S) > max(seconds, 1):
+        return max(seconds, min(_to_tick(now, stretched_s), (wait.until or math.inf) - now))
+    return seconds
 
 
 async def perform(
@@ -109,6 +123,7 @@ def note_unanswered_requests(run: Run) -> None:
 async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
     with run.waits.of_verb(record):
         await _poll(run, record, verb, spared, deletes)
+    run.journal.save(record)  # Its stored wait is over, even if the verb's last run changed nothing.
 
 
 async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
@@ -118,7 +133,7 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
     retries: Retries | None = None
     noted: Wait | None = None
     while True:
-        since = first_waited
+        since, instance.seen = first_waited, {record.id}
         try:
             if run.runtime.now() < record.progress.quiet_until:
                 raise OutcomeUnknown
@@ -159,7 +174,7 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
             if retries.in_a_row == _TELLING_RETRY:
                 instance.note_wait(wait)
         finally:
-            run.journal.save(record)
+            (run.journal.save_if_changed if noted else run.journal.save)(record)
         if wait is None:
             return
         if wait.seconds == 0:
@@ -169,9 +184,7 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
         if noted != (noted := replace(wait, seconds=None)):
             run.waits.note(record, _awaited(run, record, wait), since, wait.until)
         run.control.waiting(run.state.address(record), wait.why)
-        now = run.runtime.now()
-        seconds = _poll_s(now, now - began) if wait.seconds is None else max(wait.seconds, 0.001)
-        await run.control.pause(seconds, wait.for_signal)
+        await run.control.pause(_pause_s(run, wait, began), instance.seen if wait.for_signal else ())
 
 
 def _own_wait(what: str, seconds: float | None = None) -> Wait:

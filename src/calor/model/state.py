@@ -6,11 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from msgspec import Struct
 
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
+from calor.model.record_index import RecordIndex
 from calor.model.records import Record
 from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
 from calor.model.waits import StoredWait
@@ -310,10 +312,13 @@ class State:
         # A digest of the database rows that this state was loaded from. While they are unchanged, the engine can reuse
         # the state instead of loading it again.
         self.fingerprint: bytes | None = None
-        self.intents = {intent.id: intent for intent in intents}
+        self.intents: dict[str, Intent] = {}
+        self._intents_of: dict[str | None, list[Intent]] = defaultdict(list)
+        for intent in intents:
+            self.add_intent(intent)
         self.hidden = NONE_HIDDEN  # the hidden values of all the stack's revisions
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
-        self._by_reference: dict[str, Record] = {}
+        self._watchers: list[set[str]] = []
         for record in records:
             self.add(record)
 
@@ -321,6 +326,28 @@ class State:
         self.records[record.id] = record
         self.last_serial = max(self.last_serial, record.serial)
         self._by_stack[record.stack_id].setdefault(record.name, []).append(record)
+        self.note_change(record)
+
+    def note_change(self, item: Record | Stack) -> None:
+        """Call this after changing a record or a stack, so that the indexes follow. Saving it in the journal does."""
+        for changed in self._watchers:
+            changed.add(item.id)
+
+    def watch(self) -> set[str]:
+        """Return a set of all records' and stacks' ids. An id that the caller takes out is put back at each change."""
+        self._watchers.append(changed := {*self.records, *self.stacks})
+        return changed
+
+    def add_intent(self, intent: Intent) -> None:
+        self.intents[intent.id] = intent
+        self._intents_of[intent.record_id].append(intent)
+
+    def remove_intent(self, intent: Intent) -> None:
+        del self.intents[intent.id]
+        self._intents_of[intent.record_id].remove(intent)
+
+    def intents_of(self, record: Record) -> list[Intent]:
+        return list(self._intents_of.get(record.id, ()))
 
     def begin_epoch(self, epoch: int) -> None:
         """Move `last_serial` to a fresh range, so that a new record never gets the serial number of a deleted one.
@@ -363,15 +390,23 @@ class State:
 
     def named_by(self, reference: str) -> Record | None:
         """Return the record whose physical id or `get_resource` value is `reference`."""
-        found = self._by_reference.get(reference)
-        if found is None or found.id not in self.records:
-            self._by_reference = {
-                key: record
-                for record in sorted(self.records.values(), key=lambda each: (not each.is_nested, each.is_current))
-                for key in (reveal(record.observed.reference), record.physical_id)
-                if isinstance(key, str)
-            }
-        return self._by_reference.get(reference)
+        newest_first = reversed(self._by_reference.find(reference))
+        return max(newest_first, key=lambda each: (not each.is_nested, each.is_current), default=None)
+
+    def with_physical_id(self, id: str) -> list[Record]:
+        return [each for each in self._by_reference.find(id) if each.physical_id == id]
+
+    def needing(self, record: Record) -> list[Record]:
+        """Return the records of the same stack that depend on `record` directly."""
+        return [each for each in self._by_need.find(record.id) if each.stack_id == record.stack_id]
+
+    @cached_property
+    def _by_reference(self) -> RecordIndex:
+        return RecordIndex(self.records, self.watch(), lambda each: (reveal(each.observed.reference), each.physical_id))
+
+    @cached_property
+    def _by_need(self) -> RecordIndex:
+        return RecordIndex(self.records, self.watch(), lambda each: each.spec.needs)
 
     def address(self, record: Record) -> Address:
         return (*self.stacks[record.stack_id].path, record.name)

@@ -58,6 +58,10 @@ class PlanContext:
         self.reads_afresh = False
         # Set whenever an attribute is read that can change between operations. `Scope.output` resets and reads it.
         self.has_read_live = False
+        # How often any live attribute has been read, even one that calor holds itself, such as a wait condition's data.
+        self.live_reads = 0
+        # Whether such a value has gone into a resource's metadata, or into a nested stack, which may put it there.
+        self.has_live_metadata = False
         # True when outputs are evaluated only to be shown. What cannot be read safely, or at all, is then unknown.
         self.is_showing = False
         # Within `looking_ahead`: the outputs evaluated so far, by stack. They stay out of the scopes' own caches.
@@ -71,6 +75,7 @@ class PlanContext:
         self.program, self.problems, self.budget = other.program, other.problems, other.budget
         self.named, self.peers, self.origins = other.named, other.peers, other.origins
         self.member_names, self._template_types = other.member_names, other._template_types
+        self.has_live_metadata |= other.has_live_metadata
 
     def next_inputs(self) -> PlanInputs:
         """The inputs with the nested templates that have been parsed so far, so that no pass parses them again."""

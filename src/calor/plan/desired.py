@@ -100,9 +100,12 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     keyword = scope.template.version.keyword
 
     def a_map(expression: Expression, word: str) -> Value:
-        if reveal(value := expression.value(scope)):
+        reads, value = scope.context.live_reads, expression.value(scope)
+        if scope.context.live_reads > reads and (word == "metadata" or isinstance(found, NestingType)):
+            scope.context.has_live_metadata = True
+        if is_given := bool(value.value if isinstance(value, Secret) else value):
             value = scope.kept((word, definition.name), value, definition.at / keyword(word))
-        value = opened(scope.as_given(value)) if reveal(value) else {}
+        value = opened(scope.as_given(value)) if is_given else {}
         if isinstance(value, dict | Unknown):
             return value
         problems.error(

@@ -117,6 +117,8 @@ class Facts:
     # Default property values that other resources set for the new object at an address, or for those nested in it. For
     # example, a software deployment sets the `user_data_format` of its server.
     implied: dict[Address, Json] = field(default_factory=dict)
+    # The attributes that have been answered, so that they can be forgotten without going through the other answers.
+    attributes: set[AttributeOf] = field(default_factory=set)
 
     def add_findings(self, questions: Questions) -> None:
         """Add the `local_names` and `implied` values that a pass found, for the next pass to use."""

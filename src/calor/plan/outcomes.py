@@ -112,6 +112,7 @@ class ObjectOutcome:
 
     def _plain_value(self, name: str, attr: Attr) -> Value:
         record = self.record
+        self.context.live_reads += attr.live
         later = Unknown(f"the {name} of `{format_address(self.address)}`")
         if name == "show":  # It holds the id.
             self.context.origins[later.source] = self.address

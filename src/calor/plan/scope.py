@@ -83,6 +83,7 @@ class OutputValue(Struct, frozen=True):
     value: Value
     error: str | None = None
     is_live: bool = False  # whether it reads an attribute that can change between operations
+    live_reads: bool = False  # whether it adds to `PlanContext.live_reads`
 
 
 @dataclass
@@ -386,14 +387,16 @@ class Scope:
         cache: dict[str, OutputValue] = self.outputs if early is None else early.setdefault(self.path, {})
         has_read_live = context.has_read_live
         if (result := cache.get(name)) is None:
-            context.has_read_live = False
+            context.has_read_live, reads = False, context.live_reads
             result = self._evaluate_output(name)
-            result = structs.replace(result, is_live=True) if context.has_read_live else result
+            if context.live_reads > reads:
+                result = structs.replace(result, is_live=context.has_read_live, live_reads=True)
             # With questions unanswered, the result may be incomplete. Each planning pass makes new scopes, so caching
             # it is harmless there. The engine reuses scopes, and would keep reading the incomplete result.
             if not context.questions or context.is_planning or early is not None:
                 cache[name] = result
         context.has_read_live = has_read_live or result.is_live
+        context.live_reads += result.live_reads
         return result
 
     def _evaluate_output(self, name: str) -> OutputValue:

@@ -34,16 +34,17 @@ def without(words: Collection[str], text: str) -> str:
 def redact(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
         if len(secret) > SHORT:
-            # A cloud's message may repeat the value with Python, JSON or URL escaping.
-            for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
+            for spelling in spellings(secret):
                 text = text.replace(spelling, MASK)
         elif secret.strip():
             text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
     return text
 
 
-def _in_urls(text: str) -> list[str]:
-    return [quote(text, "/", errors="replace"), quote(text, "", errors="replace"), quote_plus(text, errors="replace")]
+def spellings(secret: str) -> list[str]:
+    """A cloud's message may repeat a value with Python, JSON or URL escaping."""
+    in_urls = quote(secret, "/", errors="replace"), quote(secret, "", errors="replace")
+    return [secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *in_urls, quote_plus(secret, errors="replace")]
 
 
 def unkeyed_name(hidden: str) -> str:

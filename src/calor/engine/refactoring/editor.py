@@ -29,6 +29,7 @@ class Editor:
 
     def save(self, item: Record | Stack) -> None:
         self.has_edited = True
+        self.state.note_change(item)
         self._save(item)
 
     def seeded(self, seed: str) -> Runtime:

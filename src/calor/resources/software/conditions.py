@@ -101,13 +101,14 @@ class WaitCondition(ResourceType):
             failure = GuestFailure(message + senders["with_times"], _own_words(_reasons(handle, SUCCESS).values()))
             failure.without_times = message + senders["plain"]
             raise failure
-        # Finding the senders walks the stack, which is too much to do for every signal.
+        # Finding the senders walks all that depend on the handle, which is too much to do for every signal.
         if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or "awaited" not in _scratch(obj):
             _scratch(obj).update({"awaited": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
         what = f"{missing} of {count} signals to `{handle.name}`"
         deadline = _scratch(obj).setdefault("deadline", obj.runtime.now() + left_s)
-        seconds = signals.look_again_s(obj.elapsed_s) if temp_urls.own_container(handle.data) else _LOOK_EVERY_S
-        return wait_for(obj, what, _scratch(obj)["awaited"], deadline, min(left_s, seconds))
+        uses_swift = bool(temp_urls.own_container(handle.data))
+        seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
+        return wait_for(obj, what, _scratch(obj)["awaited"], deadline, min(left_s, seconds), polls=uses_swift)
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
         """Fail on any FAILURE signal that has not already failed an earlier attempt.

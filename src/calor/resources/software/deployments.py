@@ -63,7 +63,7 @@ class _Scratch(TypedDict, total=False):
     mirrored: bool  # The config is also in the metadata's copy in Swift, if the server has one.
     withdrawn: bool  # The config has been removed from the metadata, for deletion.
     awaited: Senders
-    look_at: float  # the `elapsed_s` at which to check on the server again
+    look_at: float  # for a step that polls Swift: the `elapsed_s` at which to check on the server again
 
 
 _scratch = scratch_as(_Scratch)
@@ -287,7 +287,6 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         return None
     uses_swift = signals.is_wanted(obj.props)
     cannot_receive_signal = obj.guest_endpoint.base_url is None and not uses_swift
-    # Every signal to the stack wakes this step, so limit how often it calls the cloud.
     if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or "awaited" not in _scratch(obj) or cannot_receive_signal:
         server = await obj.foreign(obj.props["server"])
         # A server that no stack owns may not be Nova's, so its absence from Nova must not fail the deployment. Ask Nova
@@ -306,14 +305,14 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         stranger = f"the server {obj.props['server']} (which calor did not make)"
         remark = f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
         awaited = senders_of([server] if server else [], stranger, remark)
-        _scratch(obj).update({"awaited": awaited, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
+        _scratch(obj).update({"awaited": awaited, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1 if uses_swift else 0})
         # The signal may have arrived during the cloud calls above.
         if deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS:
             return Wait("its outputs", 0)
     if cannot_receive_signal:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
     seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
-    return wait_for(obj, f"the outputs of its {action}", _scratch(obj)["awaited"], None, seconds)
+    return wait_for(obj, f"the outputs of its {action}", _scratch(obj)["awaited"], None, seconds, polls=uses_swift)
 
 
 def _record_report(obj: Instance, details: Json) -> str:

@@ -52,11 +52,18 @@ def _named(servers: Sequence[Peer], with_times: bool) -> str:
     return ", ".join(map(one, servers[:_NAMED_AT_MOST])) + (f" and {more} more" if more > 0 else "")
 
 
-def wait_for(obj: Instance, what: str, senders: Senders, deadline: float | None, seconds: float) -> Wait:
-    """Wait for a signal, or for `seconds`. The first wait of an action also adds an event."""
+def wait_for(
+    obj: Instance, what: str, senders: Senders, deadline: float | None, seconds: float, *, polls: bool
+) -> Wait:
+    """Wait for a signal, or for `seconds`. The first wait of an action also adds an event.
+
+    `polls` says that the signal goes to Swift, where the step must look for it.
+    """
     ends = [each for each in (deadline, obj.deadline) if each is not None]
     why = f"{what} from {senders['with_times']}" + (f", until {moment(min(ends))}" if ends else "")
-    wait = Wait(why, seconds, for_signal=True, what=f"{what} from {senders['plain']}", until=deadline)
+    wait = Wait(
+        why, seconds, for_signal=True, what=f"{what} from {senders['plain']}", until=deadline, may_stretch=not polls
+    )
     if not _scratch(obj).get("told"):
         _scratch(obj)["told"] = True
         obj.note_wait(wait)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from calor.engine.installation import Installation
-from calor.engine.secrets import secrets_about, stored_secrets, with_lines
+from calor.engine.secrets import long_secrets, stored_secrets, with_lines
 from calor.model import FAILED, IN_PROGRESS, Record, State, format_address, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
@@ -147,4 +147,4 @@ class _Inquiry:
         given = {text for text in secret_texts(self.state.root.parameters) if len(text) <= SHORT}
         for templates in self._templates.values():
             yield from templates.secrets - given
-        yield from secrets_about(None, self.state, self.installation.catalog)
+        yield from long_secrets(self.state, self.installation.catalog)

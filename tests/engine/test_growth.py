@@ -1,0 +1,132 @@
+"""How the work grows with a stack. It is counted in function calls and in rows written."""
+
+import cProfile
+import pstats
+from contextlib import contextmanager
+
+import pytest
+
+from tests.engine import large_shapes as shapes
+from tests.simulation.harness import Server
+from tests.world import attr, hot, ref, resource
+
+
+@pytest.fixture
+def server(world):
+    server = Server(world)
+    yield server
+    server.close()
+
+
+@contextmanager
+def counting(counts):
+    """Add to `counts` how many of calor's functions the block calls, apart from the sandbox's."""
+    with cProfile.Profile() as profile:
+        yield
+    calls = pstats.Stats(profile).stats.items()
+    counts.append(sum(each[1] for (file, _, _), each in calls if "/src/calor/" in file and "/sandbox/" not in file))
+
+
+def start(server, shape, size):
+    template, files = shape(size)
+    server.up(template, files=files, name=f"s{size}")
+    server.pass_time(1)
+    return server.store.load(server.root(f"s{size}").id)
+
+
+def send(server, state, name, details=None):
+    record = next(each for each in state.records.values() if each.name == name)
+    server.world.run(server.orchestrator.signal_record(state.stacks[record.stack_id], record, details))
+
+
+def spy_on_writes(server, monkeypatch):
+    """Gives a list that gets the name of each record that is written."""
+    names, write = [], server.store.write
+
+    def spy(root_id, epoch, batch):
+        names.extend(row["name"] for row in batch.saved.get(server.store.records.table, ()))
+        return write(root_id, epoch, batch)
+
+    monkeypatch.setattr(server.store, "write", spy)
+    return names
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "shape", [shapes.deployments, shapes.deployments_on_one_server, shapes.deployment_group, shapes.wait_conditions]
+)
+def test_a_signal_costs_no_more_in_a_larger_stack(server, shape):
+    counts = []
+    for size in (10, 50):
+        state = start(server, shape, size)
+        with counting(counts):
+            for number in range(size):
+                send(server, state, f"d{number}", None if shape is shapes.wait_conditions else shapes.REPORT)
+                server.pass_time(0.15)
+            server.settle()
+        assert server.root(f"s{size}").state == "CREATE_COMPLETE"
+
+    assert counts[1] < 5.5 * counts[0]
+
+
+def test_a_signal_rewrites_only_the_records_that_it_concerns(server, monkeypatch):
+    state = start(server, shapes.wait_conditions, 3)
+    written = spy_on_writes(server, monkeypatch)
+    send(server, state, "d1")
+    server.pass_time(1)
+
+    assert set(written) == {"d1", "w1"}
+    assert server.store.load(state.root.id).copies(state.root.id, "w1")[0].state == "CREATE_COMPLETE"
+
+
+def test_a_deployment_that_goes_on_waiting_is_not_rewritten(server, monkeypatch):
+    start(server, shapes.deployments, 2)
+    server.pass_time(15)
+    written = spy_on_writes(server, monkeypatch)
+    server.pass_time(100)
+
+    assert written == []
+
+
+def test_a_wait_condition_times_out_on_time_when_checks_are_stretched(server, monkeypatch):
+    monkeypatch.setattr("calor.engine.verbs._CHECKS_PER_S", 0.001)
+    handle = resource("OS::Heat::WaitConditionHandle")
+    waits = {
+        f"w{limit}": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=limit) for limit in (900, 45)
+    }
+    server.up(hot({"handle": handle, **waits}))
+    server.pass_time(44)
+    assert server.root().state == "CREATE_IN_PROGRESS"
+    server.pass_time(2)
+    assert "WaitConditionTimeout" in server.root().reason
+
+
+@pytest.mark.parametrize("how", ["directly", "as a parameter", "as an output"])
+def test_metadata_follows_every_signal_while_the_operation_runs(server, how):
+    def reader(value):
+        return resource("OS::Heat::Value", value=1) | {"metadata": {"seen": value}}
+
+    waiting = {
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "wait": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=600),
+    }
+    data = attr("wait", "data")
+    resources, inner = {
+        "directly": (waiting | {"reader": reader(data)}, hot()),
+        "as a parameter": (
+            waiting | {"inner": resource("inner.yaml", data=data)},
+            hot({"reader": reader(shapes.param("data"))}, parameters=shapes.parameters(data="string")),
+        ),
+        "as an output": (
+            {"inner": resource("inner.yaml"), "reader": reader(attr("inner", "data"))},
+            hot(waiting, outputs={"data": {"value": data}}),
+        ),
+    }[how]
+    endless = resource("OS::Heat::SoftwareDeployment", server="node")
+    state = start(server, lambda _: (hot(resources | {"endless": endless}), {"inner.yaml": inner}), 1)
+
+    for word in ("first", "second", "third"):
+        send(server, state, "handle", {"data": word})
+        server.pass_time(1)
+        [stored] = [each for each in server.store.load(state.root.id).records.values() if each.name == "reader"]
+        assert word in stored.spec.metadata["seen"]
