@@ -62,11 +62,24 @@ def test_a_signal_costs_no_more_in_a_larger_stack(server, shape):
         with counting(counts):
             for number in range(size):
                 send(server, state, f"d{number}", None if shape is shapes.wait_conditions else shapes.REPORT)
-                server.pass_time(0.15)
+                # The group's output is tried again as time passes, within a fixed share of that time.
+                server.pass_time(0.001 if shape is shapes.deployment_group else 0.15)
             server.settle()
         assert server.root(f"s{size}").state == "CREATE_COMPLETE"
 
     assert counts[1] < 5.5 * counts[0]
+
+
+@pytest.mark.slow
+def test_members_that_are_each_given_all_addresses_cost_less_than_their_data_grows(server):
+    counts = []
+    for size in (10, 50):
+        with counting(counts):
+            start(server, shapes.all_addresses, size)
+            server.settle()
+        assert server.root(f"s{size}").state == "CREATE_COMPLETE"
+
+    assert counts[1] < 7 * counts[0]
 
 
 def test_a_signal_rewrites_only_the_records_that_it_concerns(server, monkeypatch):

@@ -4,9 +4,11 @@ from collections.abc import Hashable
 
 from calor.template.diagnostics import Invalid, past_limit
 from calor.template.limits import Limits
-from calor.template.values import Secret, Value
+from calor.template.values import Secret, Unknown, Value
 
 _BYTES_PER_VALUE = 64  # roughly the memory that a value takes, apart from its text
+_MANY = 8  # From this many items on, it pays to ask whether they are all leaves of one sort.
+_WITHOUT_TEXT = frozenset({int, float, bool, type(None), Unknown})
 
 
 class Budget:
@@ -56,19 +58,24 @@ class Budget:
     def _weigh(self, value: Value) -> int:
         """A value's size once serialised. A part that occurs twice counts twice, though it is in memory once."""
         limits, level, count, text = self.limits, [value], 1, 0
-        for _ in range(limits.value_depth + 1):
+        for depth in range(limits.value_depth + 1):
             below: list[Value] = []
             for item in level:
-                if isinstance(item, Secret):
+                if type(item) is Secret:
                     item = item.value
                 if isinstance(item, str):
                     text += len(item)
-                elif isinstance(item, dict | list):
+                elif isinstance(item, (dict, list)):
                     if (count := count + len(item)) > limits.value_items:
                         raise self._refuse("value_items", f"This holds more than {limits.value_items} values")
                     if isinstance(item, dict):
-                        text += sum(len(key) for key in item if isinstance(key, str))
-                    below.extend(item.values() if isinstance(item, dict) else item)
+                        text += sum(map(len, filter(str.__instancecheck__, item)))
+                        item = item.values()
+                    kinds = set(map(type, item)) if len(item) >= _MANY and depth < limits.value_depth else None
+                    if kinds == {str}:
+                        text += sum(map(len, item))
+                    elif not (kinds and kinds <= _WITHOUT_TEXT):
+                        below.extend(item)
             if text > limits.text_bytes:
                 raise self._refuse("text_bytes", f"This holds more than {limits.text_bytes} bytes of text")
             if not (level := below):

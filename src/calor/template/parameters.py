@@ -99,7 +99,9 @@ class Parameter(Struct, frozen=True):
         if self.type == "json" and isinstance(given, dict | list):
             return given
         if self.type == "comma_delimited_list" and isinstance(given, list):
-            return [item if isinstance(item, Unknown) else self._keep_secret(item, _text(item)) for item in given]
+            return [
+                item if isinstance(item, (str, Unknown)) else self._keep_secret(item, _text(item)) for item in given
+            ]
         if first_unknown(given):
             return computed_from(given)
         value = reveal(given)

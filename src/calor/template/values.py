@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
@@ -39,6 +39,12 @@ class Secret:
 BROKEN: Final = Unknown("a value that has an error")
 
 
+# Every value goes through the functions below many times, so they pass over these kinds of leaf without a call.
+_PLAIN: Final[frozenset[type]] = frozenset({str, int, float, bool, type(None)})
+_NOT_SECRET: Final = _PLAIN.union([Unknown])
+_KNOWN: Final = _PLAIN.union([Secret])
+
+
 def leaves(value: Value) -> Iterator[Value]:
     pending = [value]
     while pending:
@@ -59,10 +65,24 @@ def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
     return change(value)
 
 
+def _first_other(value: Value, passed: frozenset[type], wanted: type) -> Value:
+    """The first leaf of the kind `wanted`, or None. `passed` has the other kinds of leaf."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            item = item.values()
+        elif not isinstance(item, list):
+            if isinstance(item, wanted):
+                return item
+            continue
+        if not passed.issuperset(map(type, item)):
+            pending.extend(reversed(item))
+    return None
+
+
 def first_unknown(value: Value) -> Unknown | None:
-    if isinstance(value, dict | list):
-        return next((leaf for leaf in leaves(value) if isinstance(leaf, Unknown)), None)
-    return value if isinstance(value, Unknown) else None
+    return None if type(value) in _KNOWN else _first_other(value, _KNOWN, Unknown)
 
 
 def computed_from(value: Value) -> Unknown:
@@ -87,13 +107,20 @@ def is_known(value: Value) -> bool:
 
 
 def has_secret(value: Value) -> bool:
-    if isinstance(value, dict | list):
-        return any(isinstance(leaf, Secret) for leaf in leaves(value))
-    return isinstance(value, Secret)
+    return type(value) not in _NOT_SECRET and _first_other(value, _NOT_SECRET, Secret) is not None
 
 
 def reveal(value: Value) -> Value:
-    return map_leaves(value, lambda leaf: leaf.value if isinstance(leaf, Secret) else leaf)
+    """A copy of the value, with what each secret holds in its place."""
+    if isinstance(value, dict):
+        if _NOT_SECRET.issuperset(map(type, value.values())):
+            return dict(value)
+        return {key: item if type(item) in _NOT_SECRET else reveal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        if _NOT_SECRET.issuperset(map(type, value)):
+            return list(value)
+        return [item if type(item) in _NOT_SECRET else reveal(item) for item in value]
+    return value.value if isinstance(value, Secret) else value
 
 
 def conceal(value: Value) -> Value:
@@ -118,18 +145,18 @@ def opened(value: Value) -> Value:
 
 def masked(value: Value) -> Value:
     """The value as JSON that is safe to show."""
-
-    def shown(leaf: Value) -> Value:
-        if isinstance(leaf, Unknown):
-            return f"{UNKNOWN_MARK}{leaf.source})"
-        return MASK if isinstance(leaf, Secret) else leaf
-
-    return map_leaves(value, shown)
+    if isinstance(value, dict):
+        return {key: item if type(item) in _PLAIN else masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [item if type(item) in _PLAIN else masked(item) for item in value]
+    if isinstance(value, Unknown):
+        return f"{UNKNOWN_MARK}{value.source})"
+    return MASK if isinstance(value, Secret) else value
 
 
 def secret_texts(value: Value) -> Iterator[str]:
     """The secret texts in a value, to be masked in messages from the cloud or a resource type."""
-    for leaf in leaves(value):
+    for leaf in leaves(value) if has_secret(value) else ():
         if isinstance(leaf, Secret):
             yield from (str(text) for text in leaves(leaf.value) if text is not None and not isinstance(text, bool))
 
@@ -156,8 +183,14 @@ def kind_of(value: Value) -> str:
     return kinds.get(type(value.value if isinstance(value, Secret) else value), "null")
 
 
+def _are_texts(items: Iterable[Value]) -> bool:
+    return {str}.issuperset(map(type, items))
+
+
 def same(old: Value, new: Value) -> bool | None:
     """Whether two plain values are equal; None when that depends on an unknown."""
+    if type(new) is str:
+        return bool(old == new)
     if isinstance(new, Unknown):
         return False if new.is_new else None
     if isinstance(old, dict) and isinstance(new, dict):
@@ -165,10 +198,14 @@ def same(old: Value, new: Value) -> bool | None:
         # counts as leaving the key out.
         if any(key not in new for key in old) or any(is_known(new[key]) for key in new if key not in old):
             return False
+        if _are_texts(new.values()):
+            return old == new
         verdicts = [same(old.get(key), item) for key, item in new.items()]
     elif isinstance(old, list) and isinstance(new, list):
         if len(old) != len(new):
             return False
+        if _are_texts(new):
+            return old == new
         verdicts = [same(before, after) for before, after in zip(old, new, strict=True)]
     else:
         return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)

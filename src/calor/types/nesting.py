@@ -215,11 +215,22 @@ def member(
 
 
 def generated(members: Sequence[Definition], at: Place) -> Template:
+    shown: dict[int, Value] = {}  # by `id`, since members share most of their values
+
+    def once(value: Value, depth: int = 2) -> Value:
+        if id(value) not in shown:
+            is_split = depth and isinstance(value, dict)
+            shown[id(value)] = {k: once(each, depth - 1) for k, each in value.items()} if is_split else masked(value)
+        return shown[id(value)]
+
     def written(each: Definition) -> Json:
-        sections = {"properties": each.properties, "metadata": each.metadata}
-        values = {key: masked(part.constant) for key, part in sections.items() if isinstance(part, Constant)}
-        entries = {"type": each.shown_type, **values, "depends_on": list(each.depends_on)}
-        return {key: value for key, value in entries.items() if value}
+        entry: Json = {"type": each.shown_type} if each.shown_type else {}
+        for key, part in (("properties", each.properties), ("metadata", each.metadata)):
+            if isinstance(part, Constant) and part.constant is not None and (value := once(part.constant)):
+                entry[key] = value
+        if each.depends_on:
+            entry["depends_on"] = list(each.depends_on)
+        return entry
 
     data = {HOT: NEWEST.date, "resources": {each.name: written(each) for each in members}}
     return Template(at, data, resources={each.name: each for each in members})

@@ -185,7 +185,7 @@ def comparable(value: Value, prop: Prop | None) -> Value:
     if isinstance(value, dict) and prop.keys:
         return {key: comparable(item, prop.keys.get(key)) for key, item in value.items()}
     if isinstance(value, list):
-        items = [comparable(item, prop.items) for item in value]
+        items = [comparable(item, prop.items) for item in value] if prop.items else value
         if not prop.unordered:
             return items
         if is_known(items):

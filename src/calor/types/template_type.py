@@ -13,9 +13,9 @@ from calor.template.values import (
     Value,
     computed_from,
     conceal,
+    first_unknown,
     has_secret,
     kind_of,
-    leaves,
     opened,
     reveal,
 )
@@ -85,18 +85,23 @@ def _passed(given: Value, parameter: Parameter) -> Value:
         return given
     # Heat joins a list with commas and splits it again, so an item that contains commas becomes several items. So if an
     # item is not known yet, neither is the list's length. The exception is a new object's id, which has no commas.
-    late = (leaf for leaf in leaves(value) if isinstance(leaf, Unknown) and not (leaf.is_new and leaf in value))
-    if unknown := next(late, None):
+    if unknown := first_unknown([item for item in value if not (type(item) is Unknown and item.is_new)]):
         return computed_from([unknown, value])
     if value and isinstance(value[0], dict):
         # The form that Fn::MemberListToMap reads.
         maps = [item for item in value if isinstance(item, dict)]
         flat = [f".member.{index}.{key}={entry}" for index, item in enumerate(maps) for key, entry in item.items()]
         given = conceal(flat) if has_secret(given) else flat
-    return [] if value in ([""], [None]) else [part for item in opened(given) for part in _split(item)]
+    if value in ([""], [None]):
+        return []
+    if isinstance(given, list) and given and {str}.issuperset(map(type, given)):
+        return ",".join(given).split(",")
+    return [part for item in opened(given) for part in ([item] if type(item) is Unknown else _split(item))]
 
 
 def _split(item: Value) -> list[Value]:
+    if isinstance(item, str):
+        return list(item.split(","))
     if not isinstance(text := reveal(item), str):
         return [item]
-    return [conceal(part) if has_secret(item) else part for part in text.split(",")]
+    return [conceal(part) for part in text.split(",")]

@@ -1,7 +1,8 @@
 """Groups of resources that are made from one definition."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import TypedDict, cast
 
 from msgspec import structs
@@ -18,7 +19,6 @@ from calor.template.values import (
     Value,
     first_unknown,
     is_known,
-    map_leaves,
     opened,
     reveal,
 )
@@ -49,6 +49,7 @@ class _Notes(TypedDict, total=False):
 
 
 _notes = data_as(_Notes)
+_Fill = Callable[[str], Value]
 
 
 class Group(NestingType):
@@ -153,7 +154,7 @@ class ResourceGroup(Group):
         if isinstance(definition, Unknown) or not isinstance(reveal(definition["type"]), str):
             return []
         request.foresee(definition, len(types))
-        return [_member(request, name) for name in types]
+        return list(map(_member_maker(request, {}), types))
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
         # For a group taken over from Heat: Heat's list of removed members omits any that were never created. So also
@@ -175,7 +176,8 @@ class ResourceGroup(Group):
         props = written["resource_def"].get("properties") or {}
         if written.get("removal_policies"):  # Removals leave gaps, so the members' indexes cannot be predicted.
             placeholder = BROKEN
-        return UniformMembers(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
+        fill = _filler(props, placeholder)
+        return UniformMembers(int(count), kind, lambda index: fill(str(index)) if fill else props)
 
     def written_members(self, written: Json) -> list[tuple[Value, Value]]:
         given = written.get("resource_def")
@@ -204,15 +206,23 @@ class ResourceGroup(Group):
 def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
     """Generate member definitions endlessly, in index order, skipping removed names."""
     skipped = set(cast(_Notes, data).get("removed", ()))
-    kept = _kept_nulls(request)
-    return (_member(request, name, kept.get(name, ())) for name in map(str, itertools.count()) if name not in skipped)
+    names = (name for name in map(str, itertools.count()) if name not in skipped)
+    return map(_member_maker(request, _kept_nulls(request)), names)
 
 
-def _member(request: NestingInputs, name: str, kept_nulls: Collection[str] = ()) -> Definition:
+def _member_maker(request: NestingInputs, kept_nulls: Mapping[str, Collection[str]]) -> Callable[[str], Definition]:
     definition = request.props["resource_def"]
     kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
-    props = _indexed(_without_nulls(definition.get("properties"), kept_nulls), placeholder, name)
-    return member(name, kind, at, props, definition.get("metadata"))
+
+    @cache
+    def form(nulls: frozenset[str]) -> _Fill:
+        props = _without_nulls(definition.get("properties"), nulls)
+        return _filler(props, placeholder) or (lambda _: props)
+
+    def make(name: str) -> Definition:
+        return member(name, kind, at, form(frozenset(kept_nulls.get(name, ())))(name), definition.get("metadata"))
+
+    return make
 
 
 def _without_nulls(props: Value, kept: Collection[str]) -> Value:
@@ -265,15 +275,30 @@ def _removals(props: Json, request: NestingInputs) -> Json:
     return dict(_Notes(removed=sorted(removed), by_id=by_id))
 
 
-def _indexed(value: Value, placeholder: Value, name: str) -> Value:
-    def fill(leaf: Value) -> Value:
-        if isinstance(leaf, Secret):
-            return Secret(map_leaves(leaf.value, fill))
-        if not isinstance(leaf, str):
-            return leaf
-        return placeholder if isinstance(placeholder, Unknown) else leaf.replace(placeholder, name)
+def _filler(value: Value, placeholder: Value) -> _Fill | None:
+    """Return a function that gives the value with a member's name for the placeholder, or None if it has no such text.
 
-    return map_leaves(value, fill)
+    The parts without one are not copied. They may be long, such as a list of every member of another group.
+    """
+    if isinstance(value, str):
+        if isinstance(placeholder, Unknown):
+            return lambda _: placeholder
+        return partial(value.replace, placeholder) if placeholder in value else None
+    if isinstance(value, Secret):
+        inner = _filler(value.value, placeholder)
+        return (lambda name: Secret(inner(name))) if inner else None
+    if not isinstance(value, (dict, list)):
+        return None
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    fills = [(key, fill) for key, item in items if (fill := _filler(item, placeholder))]
+
+    def filled(name: str) -> Value:
+        copy = value.copy()
+        for key, fill in fills:
+            copy[key] = fill(name)
+        return copy
+
+    return filled if fills else None
 
 
 class ResourceChain(Group):
