@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.consumers.cloud import run
+from tests.consumers.opentofu import offline
 from tests.server.serving import until
 
 STACK = "openstack_orchestration_stack_v1.site"
@@ -24,11 +25,7 @@ class Project:
         shutil.copytree(Path(__file__).with_name("tofu"), folder)
         self._variables = {"name": name, "parameters": PARAMETERS, "tags": ["shop", "blue"], "timeout": 10}
         self.set()
-        # With no `direct` block beside the mirror, OpenTofu asks no registry.
-        [provider] = self._prefix.glob("plugins/*/*/openstack")
-        shutil.copytree(provider, folder / "mirror/mirror.invalid/local/openstack", copy_function=os.symlink)
-        mirror = json.dumps(str(folder / "mirror"))
-        (folder / ".tofurc").write_text(f"provider_installation {{\n filesystem_mirror {{ path = {mirror} }}\n}}\n")
+        self._offline = offline(self._prefix, folder)
         self.tofu("init")
 
     def set(self, **variables):
@@ -37,9 +34,10 @@ class Project:
 
     def tofu(self, command, *arguments, status=0):
         login = {f"OS_{name.upper()}": value for name, value in self._auth.items()}
-        login["CHECKPOINT_DISABLE"] = "1"
         program = self._prefix / "bin/tofu"
-        return run(program, command, "-no-color", *arguments, folder=self.folder, status=status, **login)
+        return run(
+            program, command, "-no-color", *arguments, folder=self.folder, status=status, **login, **self._offline
+        )
 
     def apply(self, *arguments, status=0):
         return self.tofu("apply", "-auto-approve", *arguments, status=status)
