@@ -67,7 +67,11 @@ def deployed_configs(
     for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
         if config := find_config(store, project_id, row.config_id or ""):
             found.append(config)
-    return sorted(found, key=lambda pair: pair[1].get("name") or "")
+    return sorted(found, key=lambda pair: running_order(pair[1]))
+
+
+def running_order(config: Json) -> str:
+    return reveal(config.get("name")) or ""
 
 
 def deployments_metadata(store: Store, project_id: str, server_id: str, root_id: str | None = None) -> list[Json]:
@@ -78,9 +82,15 @@ def takes_deployments(record: Record) -> bool:
     return guests.takes_deployments(record.notes.data)
 
 
-def read_metadata(store: Store, project_id: str, record: Record) -> Json:
-    """Merge the template's metadata, the metadata in the record's notes, and the server's deployments."""
+def own_metadata(record: Record) -> Json:
+    """Merge the template's metadata with the metadata in the record's notes."""
     metadata: Json = guests.merged(reveal(record.spec.metadata), guests.stored_metadata(record.notes.data))
+    return metadata
+
+
+def read_metadata(store: Store, project_id: str, record: Record) -> Json:
+    """A resource's own metadata, and for a server its deployments."""
+    metadata = own_metadata(record)
     if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)
     return metadata

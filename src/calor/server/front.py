@@ -5,14 +5,18 @@ from __future__ import annotations
 import logging
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from calor.api.errors import Fault
 from calor.api.polling import HAS_WAITED
+from calor.api.throttle import Throttle
 from calor.engine.installation import Installation
+from calor.server import logs
 from calor.server.metrics import Metrics
+from calor.service.batching import Batcher
 from calor.store.sealing import StoreError
 
 log = logging.getLogger("calor.access")
@@ -35,14 +39,30 @@ class Front:
         elif path == "/healthz":
             await (await self._health())(scope, receive, send)
         elif path == "/metrics" and self.shows_metrics:
-            await Response(self.metrics.exposition(), media_type="text/plain; version=0.0.4")(scope, receive, send)
+            await self._exposition(scope)(scope, receive, send)
         else:
             await self._observed(scope, receive, send)
 
-    async def _health(self) -> Response:
+    @cached_property
+    def _throttle(self) -> Throttle:
+        return Throttle(self.installation.limits)
+
+    @cached_property
+    def _probes(self) -> Batcher[str, object]:
+        """Probes share their reads. None is refused, or a flood through a load balancer could fail its own check."""
         store = self.installation.store
+        return Batcher(self.installation.runtime, lambda _: {"": store.get(store.stacks, "")})
+
+    def _exposition(self, scope: Scope) -> Response:
         try:
-            await self.installation.runtime.blocking(partial(store.get, store.stacks, ""))
+            self._throttle.admit_anonymous(scope)
+        except Fault as refusal:
+            return JSONResponse(refusal.to_json(), refusal.status, refusal.headers)
+        return Response(self.metrics.exposition(), media_type="text/plain; version=0.0.4")
+
+    async def _health(self) -> Response:
+        try:
+            await self._probes.get("")
         except StoreError:
             return JSONResponse({"status": "the state cannot be read"}, 503)
         return JSONResponse({"status": "ok"})
@@ -74,4 +94,4 @@ class Front:
             "request_id": dict(start.get("headers", ())).get(b"x-openstack-request-id", b"").decode("latin1"),
         }
         # Every open page of the console polls all day.
-        log.log(logging.DEBUG if has_waited and start["status"] == 200 else logging.INFO, "request", extra=fields)
+        logs.write(log, logging.DEBUG if has_waited and start["status"] == 200 else logging.INFO, "request", fields)

@@ -2,10 +2,20 @@
 
 import json
 import logging
+import sys
+import time
 import traceback
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_to_json = json.JSONEncoder(default=str).encode
+
+
+def _head(at: float, level: int, logger: str, message: str) -> dict[str, object]:
+    moment = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return {"time": moment, "level": logging.getLevelName(level).lower(), "logger": logger, "message": message}
 
 
 class JsonLines(logging.Formatter):
@@ -16,21 +26,23 @@ class JsonLines(logging.Formatter):
         self._with_messages = with_messages
 
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            # Only the first line: asyncio appends the repr of a failed task, whose exception may quote a secret.
-            "message": record.getMessage().partition("\n")[0],
-            **{name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS},
-        }
+        # Only the first line: asyncio appends the repr of a failed task, whose exception may quote a secret.
+        line = _head(record.created, record.levelno, record.name, record.getMessage().partition("\n")[0])
+        line |= {name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
         if record.exc_info and (error := record.exc_info[1]):
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
             line["error"] = type(error).__name__ + (f": {error}" if self._with_messages else "")
             frames = traceback.extract_tb(error.__traceback__)
             line["trace"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-        return json.dumps(line, default=str)
+        return _to_json(line)
+
+
+def write(logger: logging.Logger, level: int, message: str, fields: Mapping[str, object]) -> None:
+    """Write the line that `logger.log` would, without making a record. For lines that every request has."""
+    if logger.isEnabledFor(level):
+        with suppress(OSError):  # A full disk or a closed pipe must not fail the request.
+            sys.stderr.write(_to_json({**_head(time.time(), level, logger.name, message), **fields}) + "\n")
 
 
 def configure(level: str) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hmac
+import json
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
 from typing import Protocol
 
@@ -14,23 +15,27 @@ from msgspec import Struct, structs
 from calor.changes.errors import Refused
 from calor.engine.inbox import refuses_signals_now
 from calor.engine.installation import Installation
-from calor.engine.metadata import read_metadata
+from calor.engine.metadata import own_metadata, read_metadata, running_order, takes_deployments
 from calor.engine.run import record_event
 from calor.model import Event, Message, Record, Stack, reasons, stack_arn
 from calor.model.state import MessageKind
 from calor.resources.software import users
-from calor.service.queries import find_record
-from calor.store.queries import stack_by_id
+from calor.service.batching import Batcher, K, V
+from calor.store import guests as stored
+from calor.store.store import Store
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Value, reveal
+from calor.template.values import Json, Secret, Value, reveal
 from calor.types import guests
-from calor.types.software import is_deployed
+from calor.types.software import deployment_of, is_deployed
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})(?:\.({_ID}))?\.[0-9a-f]+")
 _PASSWORD = re.compile(rf"({_ID})\.[0-9a-f]+")
 _LOGIN_LASTS_S = 3600
 _POLLS_REMEMBERED = 10_000
+# The most that may wait in one root stack's inbox before guests' signals are refused.
+INBOX_MESSAGES, INBOX_BYTES = 20_000, 256 * 1024 * 1024
+_SHARE_OF_WAITING = 0.1
 
 
 class Denied(Refused):
@@ -38,6 +43,10 @@ class Denied(Refused):
 
     def __init__(self) -> None:
         super().__init__("This credential is not valid, or does not open that")
+
+
+class InboxFull(Refused):
+    """A signal is refused for now, since its stack has not yet applied the earlier ones."""
 
 
 class Inboxes(Protocol):
@@ -107,6 +116,8 @@ class Guest(Struct, frozen=True):
     stack: Stack  # only partly loaded
     record: Record
     config_id: str = ""  # for a software deployment: the config that the credential was issued for
+    cloud_id: str = ""  # that of the root stack
+    has_digests: bool = True  # False if the state is known to have no digests, and so no hidden ids of servers
 
     def is_in(self, project_id: str, stack_name: str, stack_id: str) -> bool:
         return project_id == self.stack.project_id and (stack_name, stack_id) in self._stacks
@@ -138,27 +149,55 @@ def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
 
 
-@dataclass(frozen=True)
-class Guests:
-    """Authenticates and serves guests. The cost of a request does not grow with the size of the stack."""
+def _revealed(value: object) -> Value:
+    if not isinstance(value, Secret):
+        raise TypeError(f"Metadata cannot hold a {type(value).__name__}")
+    return value.value
 
-    installation: Installation
-    inboxes: Inboxes
-    _polled: dict[str, None] = field(default_factory=dict)  # ids of records whose first poll may not be stored yet
+
+_to_json = json.JSONEncoder(default=_revealed, check_circular=False).encode
+
+
+class Guests:
+    """Authenticates and serves guests. The cost of a request does not grow with the size of the stack.
+
+    Nothing is cached. Each request reads its credential and its metadata, so every node of a cluster answers alike.
+    """
+
+    def __init__(self, installation: Installation, inboxes: Inboxes) -> None:
+        self.installation, self.inboxes = installation, inboxes
+        self._polled: OrderedDict[str, None] = OrderedDict()  # ids of records whose first poll may not be stored yet
+        self._credential = self._reader(stored.credentials)
+        self._named = self._reader(stored.named_records)
+        self._deployments = self._reader(stored.deployments)
+        self._inbox_size = Batcher(installation.runtime, partial(stored.inbox_sizes, installation.store)).get
+
+    def _reader(self, read: Callable[[Store, Collection[K]], Mapping[K, V]]) -> Callable[[K], Awaitable[V | None]]:
+        store = self.installation.store
+        if not stored.reads_at_once(store):
+            return Batcher(self.installation.runtime, partial(read, store)).get
+
+        async def at_once(key: K) -> V | None:  # Handing the read to a thread would cost more than the read.
+            return read(store, (key,)).get(key)
+
+        return at_once
 
     async def claiming(self, id: str) -> Guest:
         """Return the guest that a request claims to be. The caller must still verify the credential."""
-        store = self.installation.store
+        if not is_guest_id(id) or (found := await self._credential(id)) is None:
+            raise Denied
+        record = found.record()
+        if not guests.has_credential(record.notes.data) or users.is_inactive(record.notes.data):
+            raise Denied
+        return Guest(found.stack, record, cloud_id=found.cloud_id, has_digests=found.has_digests)
 
-        def read() -> Guest:
-            record = store.get(store.records, id) if is_guest_id(id) else None
-            if record is None or not guests.has_credential(record.notes.data) or users.is_inactive(record.notes.data):
-                raise Denied
-            if (stack := stack_by_id(store, None, record.stack_id, whole=False)) is None:
-                raise Denied
-            return Guest(stack, record)
-
-        return await self.installation.runtime.blocking(read)
+    def is_shared(self, guest: Guest) -> bool:
+        """Whether a whole group of servers may hold this credential, as with a handle's or an access key."""
+        data = guest.record.notes.data
+        if users.user_of_key(data) or users.policies_of(data) is not None:
+            return True
+        found = self.installation.catalog.get(guest.record.implementation)
+        return bool(found and found.takes_signals and not found.signals_wait and not is_deployed(data))
 
     async def with_token(self, token: str) -> Guest:
         if (parts := _TOKEN.fullmatch(token)) is None:
@@ -194,29 +233,52 @@ class Guests:
         if is_deployed(guest.record.notes.data) and isinstance(given, dict | None):
             # Tag the signal with its config, since a newer config may be deployed before the signal is applied.
             given = (given or {}) | {guests.REPORTS_ON: guest.config_id}
+        await self._require_room(guest.record)
         await self.inboxes.signal_record(guest.stack, guest.record, given)
 
-    async def metadata(self, guest: Guest, name: str) -> tuple[Record, Json]:
-        def read() -> tuple[Record, Json]:
-            record = self._readable(guest, name)
-            return record, read_metadata(self.installation.store, guest.stack.project_id, record)
+    async def _require_room(self, record: Record) -> None:
+        # Signals such as a scaling policy's stay queued until the operation ends. They get only a part of the inbox, or
+        # they could keep out the signals that the operation is waiting for.
+        share = _SHARE_OF_WAITING if self.installation.catalog[record.implementation].signals_wait else 1
+        count, size = await self._inbox_size(record.root_id) or (0, 0)
+        if count >= INBOX_MESSAGES * share or size >= INBOX_BYTES * share:
+            raise InboxFull(f"The stack has {count} messages of {size} bytes waiting; send this one again later")
 
-        record, metadata = await self.installation.runtime.blocking(read)
+    async def metadata(self, guest: Guest, name: str) -> tuple[Record, str]:
+        """Return the record that a guest asks for, and its metadata as JSON."""
+        record = await self._readable(guest, name)
+        metadata = await self._metadata_of(guest, record)
         if not (guests.first_polled_at(record.notes.data) is not None or record.id in self._polled or record.is_nested):
             if len(self._polled) >= _POLLS_REMEMBERED:
-                del self._polled[next(iter(self._polled))]
+                self._polled.popitem(last=False)
             self._polled[record.id] = None
             await self.inboxes.remember(guest.stack, record, guests.poll_note(self.installation.runtime.now()))
         return record, metadata
 
-    def _readable(self, guest: Guest, name: str) -> Record:
-        store, own = self.installation.store, guest.record
-        user = store.get(store.records, user_id) if (user_id := users.user_of_key(own.notes.data)) else own
+    async def _metadata_of(self, guest: Guest, record: Record) -> str:
+        store, project_id = self.installation.store, guest.stack.project_id
+        if not (record.physical_id and takes_deployments(record)):
+            return _to_json(own_metadata(record))
+        server = stored.Server(record.physical_id, project_id, guest.cloud_id, guest.has_digests)
+        if (found := await self._deployments(server)) is None:
+            return await self.installation.runtime.blocking(lambda: _to_json(read_metadata(store, project_id, record)))
+        configs = [deployment_of(data)["config"] for each in found if is_deployed(data := each())]
+        return _to_json(own_metadata(record) | {"deployments": sorted(configs, key=running_order)})
+
+    async def _readable(self, guest: Guest, name: str) -> Record:
+        own = guest.record
+        user: Record | None = own
+        if user_id := users.user_of_key(own.notes.data):
+            user = found.record() if (found := await self._credential(user_id)) else None
         if user and (policy_names := users.policies_of(user.notes.data)) is not None:
-            policies = (find_record(store, guest.stack, each) for each in policy_names)
-            listed = (reveal(each.spec.properties).get("AllowedResources", ()) for each in policies if each)
-            if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
-                return record
+            for policy_name in policy_names:
+                policy = await self._current(guest, policy_name)
+                is_listed = policy and name in reveal(policy.spec.properties).get("AllowedResources", ())
+                if is_listed and (record := await self._current(guest, name)):
+                    return record
         elif user is own and (guest.is_called(name) or name == own.id) and not self._takes_signals(own):
             return own
         raise Denied
+
+    async def _current(self, guest: Guest, name: str) -> Record | None:
+        return found() if (found := await self._named((guest.stack.id, name))) else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 
 from calor.engine.control import Control
 from calor.engine.metadata import read_metadata
@@ -71,7 +72,7 @@ class Playing(Control):
 
     async def poll(self, address):
         guest = self._guest(address)
-        return (await self.guests.metadata(guest, guest.record.name))[1]
+        return json.loads((await self.guests.metadata(guest, guest.record.name))[1])
 
 
 def reporting(stack, **details):

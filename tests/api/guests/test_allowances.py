@@ -1,11 +1,21 @@
 """The limits on guests' and anonymous requests. Every client here has the same address, as behind NAT."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import requests
 
 from calor.api import allowances
 from calor.api.allowances import Allowances
+from calor.api.throttle import SHARED_FACTOR
+from calor.service import guests
+from tests.api.guests.fake_guests import Playing, waiting
+from tests.api.guests.served import metadata
+from tests.api.guests.signing import Signer, of_user
+from tests.api.guests.test_credentials import furnished
+from tests.api.served import Api
 from tests.server.serving import Server
+from tests.world import attr, hot, ref, resource
 
 BURST = 3
 # The rates are so low that no allowance refills during a test.
@@ -48,6 +58,7 @@ def limited(status):
     [
         *(("/", 300), ("/openapi.json", 200), ("/nothing", 404), ("/v1/p/stacks", 401)),
         *(("/console/static/nothing.js", 404), ("/console/session", 403)),
+        *(("/cfn", 300), ("/identity", 300), ("/cfn/v1", 403), ("/identity/nothing", 403), ("/metrics", 200)),
     ],
 )
 def test_requests_without_a_login_are_limited_for_each_address(strict, http, path, status):
@@ -89,6 +100,100 @@ def test_a_user_logs_in_to_the_console_beside_a_neighbour_who_guesses(strict, ht
 
     assert log_in(strict.user().token).status_code == 200
     assert missing_file().status_code == 404
+
+
+@pytest.fixture
+def stack(strict):
+    return furnished(Api("calor", strict.clouds_file))
+
+
+def doors(it, http, spoil=""):
+    """A request through each of the guests' doors, with the status of its refusal. `spoil` makes each a forgery."""
+    url, heat = it.cfn["metadata_url"], it.heat
+    signed = Signer(url, it.cfn["access_key_id"], it.cfn["secret_access_key"] + spoil).signed_v2
+    user = {"id": heat["user_id"], "password": heat["password"] + spoil}
+    login = {"auth": {"identity": {"password": {"user": user}}}}
+    return {
+        "poll": (lambda: http.get(url, params=signed("GET", url, **it.describe)), 403),
+        "login": (lambda: http.post(f"{heat['auth_url']}/auth/tokens", json=login), 401),
+        "token": (lambda: http.post(it.endpoint, headers={"X-Auth-Token": it.token + spoil}), 403),
+        "signed URL": (lambda: http.put(it.url + spoil), 403),
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("door", ["poll", "login", "token", "signed URL"])
+def test_forgeries_are_limited_and_do_not_keep_the_real_guest_out(stack, http, door):
+    forged, status = doors(stack, http, spoil="0")[door]
+
+    assert statuses(forged) == limited(status)
+
+    assert all(send().ok for send, _ in doors(stack, http).values() for _ in range(BURST))
+    assert http.get(stack.heat["auth_url"]).status_code == 200
+
+
+@pytest.mark.slow
+def test_a_guest_past_its_allowance_is_refused_in_its_clients_format(stack, http):
+    (poll, _), (log_in, _), (signal, _), _ = doors(stack, http).values()
+
+    assert (statuses(poll), statuses(log_in)) == (limited(200), limited(201))
+
+    assert "<Code>Throttling</Code>" in poll().text
+    assert "`guest_requests_per_s`" in log_in().json()["error"]["message"]
+    assert statuses(signal, BURST * SHARED_FACTOR + 1)[-2:] == [200, 429]
+    assert signal().json()["error"]["type"] == "RequestLimitExceeded"
+
+
+@pytest.mark.slow
+def test_an_ec2_credential_works_beside_forgeries_of_it(strict, http):
+    user = of_user(Api("calor", strict.clouds_file))
+
+    def send(secret):
+        params = Signer(user.url, user.access, secret).signed_v2("GET", user.url, Action="ListStacks")
+        return http.get(user.url, params=params)
+
+    assert statuses(lambda: send("guess")) == limited(403)
+    assert send(user.secret).status_code == 200
+
+
+@pytest.mark.slow
+def test_a_thousand_servers_signal_one_handle_under_the_default_limits(api):
+    outputs = {name: {"value": attr("handle", name)} for name in ("token", "endpoint")}
+    path = api.create(hot({"handle": waiting()["handle"]}, outputs=outputs))
+    handle = api.outputs(path)
+    api.call("PUT", path, {"template": hot(waiting(1000), outputs=outputs)})
+
+    def send(_):
+        return requests.post(handle["endpoint"], headers={"X-Auth-Token": handle["token"]}).status_code
+
+    with ThreadPoolExecutor(200) as pool:
+        assert set(pool.map(send, range(1000))) == {200}
+
+    api.wait(path, "UPDATE_COMPLETE")
+    assert len(metadata(api, path, "handle")) == 1000
+
+
+@pytest.mark.parametrize(("limit", "most"), [("INBOX_MESSAGES", 20), ("INBOX_BYTES", 4000)])
+def test_an_inbox_is_bounded_and_alarms_cannot_fill_it(home, monkeypatch, limit, most):
+    monkeypatch.setattr(guests, limit, most)
+    member = resource("OS::Heat::Value", value=1)
+    step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1, "auto_scaling_group_id": ref("group")}
+    resources = {
+        "group": resource("OS::Heat::AutoScalingGroup", min_size=0, max_size=9, resource=member),
+        "policy": resource("OS::Heat::ScalingPolicy", **step),
+        "handle": waiting()["handle"],
+    }
+    playing, store = Playing(home.up(hot(resources))), home.installation.store
+
+    def fill(name):
+        with pytest.raises(guests.InboxFull):
+            for _ in range(100):
+                home.run(playing.signal(name))
+        return len(store.where(store.messages))
+
+    alarms = fill("policy")
+
+    assert 0 < alarms < fill("handle") / 5
 
 
 def test_the_table_of_allowances_is_bounded_and_keeps_a_busy_caller(monkeypatch):

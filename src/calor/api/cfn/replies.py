@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from xml.etree import ElementTree
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from html import escape
 
 from starlette.responses import Response
 
-from calor.api.call import reply
-from calor.api.errors import fault_for
-from calor.service.guests import Denied
+from calor.api.errors import Fault
 from calor.template.values import Json, Value
 
 # code: status, explanation
@@ -28,7 +29,7 @@ _ERRORS = {
     "MissingParameter": (400, "A mandatory input parameter is missing"),
     "RequestExpired": (403, "Request expired or more than 15mins in the future"),
     "RequestLimitExceeded": (400, "Payload exceeds maximum allowed size"),
-    "Throttling": (400, "Request was denied due to request throttling"),
+    "Throttling": (429, "Request was denied due to request throttling"),
     "ServiceUnavailable": (503, "Service temporarily unavailable"),
 }
 _BY_KIND = {
@@ -43,7 +44,8 @@ _NOT_IN_A_TAG = re.compile("[^A-Za-z0-9_.-]|^(?![A-Za-z_])")
 
 
 class CfnError(Exception):
-    def __init__(self, code: str, detail: str = "") -> None:
+    def __init__(self, code: str, detail: str = "", headers: Mapping[str, str] | None = None) -> None:
+        self.headers = headers
         self.code, (self.status, explanation) = code, _ERRORS[code]
         super().__init__(f"{explanation}:{detail}" if detail else explanation)
 
@@ -52,38 +54,49 @@ class CfnError(Exception):
         return {"ErrorResponse": {"Error": {"Type": blamed, "Code": self.code, "Message": str(self)}}}
 
 
-def error_for(error: Exception) -> CfnError | None:
-    """The CloudFormation error for an exception; None for an unexpected one."""
-    if isinstance(error, CfnError):
-        return error
-    if isinstance(error, Denied):
-        return CfnError("AccessDenied")
-    if (fault := fault_for(error)) is None:
-        return None
+def error_for(fault: Fault) -> CfnError:
     if fault.status == 429:
-        return CfnError("Throttling", fault.message)
-    return CfnError(_BY_KIND.get(fault.kind) or _BY_STATUS.get(fault.status, "InvalidParameterValue"), fault.message)
+        return CfnError("Throttling", fault.message, fault.headers)
+    code = _BY_KIND.get(fault.kind) or _BY_STATUS.get(fault.status, "InvalidParameterValue")
+    return CfnError(code, fault.message, fault.headers)
 
 
-def _element(tag: str, value: Value) -> ElementTree.Element:
-    element = ElementTree.Element(_NOT_IN_A_TAG.sub("_", tag.replace(":", ".")))
-    if tag in _KEPT_AS_JSON:
-        element.text = json.dumps(value)
+@dataclass(frozen=True)
+class Encoded:
+    """A value that is JSON text already, in ASCII."""
+
+    text: str
+
+
+@lru_cache(256)
+def _tag(name: str) -> str:
+    return _NOT_IN_A_TAG.sub("_", name.replace(":", "."))
+
+
+def _element(name: str, value: Value) -> str:
+    """Written as text, since every poll by a guest needs it and ElementTree is several times slower."""
+    if name in _KEPT_AS_JSON:
+        content = escape(value.text if isinstance(value, Encoded) else json.dumps(value), quote=False)
     elif isinstance(value, dict):
-        element.extend([_element(str(key), item) for key, item in value.items()])
+        content = "".join([_element(str(key), item) for key, item in value.items()])
     elif isinstance(value, list):
-        element.extend([_element("member", item) for item in value])
-    elif value is not None:
-        element.text = _NOT_IN_XML.sub("\ufffd", str(value).lower() if isinstance(value, bool) else str(value))
-    return element
+        content = "".join([_element("member", item) for item in value])
+    elif value is None:
+        content = ""
+    else:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        content = escape(_NOT_IN_XML.sub("\ufffd", text), quote=False)
+    tag = _tag(name)
+    return f"<{tag}>{content}</{tag}>" if content else f"<{tag} />"
 
 
-def render(document: Json, as_json: bool, status: int = 200) -> Response:
+def render(document: Json, as_json: bool, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """Render `document` as XML or JSON. It has one key, which is the root element."""
     if as_json:
-        return reply(document, status)
+        text = json.dumps(document, default=lambda encoded: json.loads(encoded.text))
+        return Response(text, status, headers, "application/json")
     ((tag, value),) = document.items()
-    return Response(ElementTree.tostring(_element(tag, value)), status, media_type="application/xml")
+    return Response(_element(tag, value).encode("ascii", "xmlcharrefreplace"), status, headers, "application/xml")
 
 
 def result(action: str, value: Value) -> Json:

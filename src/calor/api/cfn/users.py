@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from starlette.datastructures import QueryParams
+from starlette.types import Scope
 
 from calor.api.call import ApiCall, Service
 from calor.api.cfn.replies import CfnError
@@ -23,13 +25,14 @@ class Users:
     service: Service
     identity: Identity
 
-    async def call(self, signed: Signed, base_url: str) -> ApiCall:
-        token = await self._token(signed)
+    async def call(self, scope: Scope, signed: Signed, base_url: str) -> ApiCall:
+        token = await self.service.throttle.check(scope, partial(self._token, signed))
         caller = await self.identity.caller(token) if token else None
         request = signed.request
+        if caller:
+            self.service.throttle.admit(caller.project_id)
         if caller is None or not caller.may_send("cloudformation", request.verb, request.raw_path, base_url):
             raise CfnError("AccessDenied")
-        self.service.throttle.admit(caller.project_id)
         return ApiCall(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())
 
     async def _token(self, signed: Signed) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 from typing import TypedDict
 
 from starlette.requests import Request
@@ -13,13 +14,14 @@ from starlette.routing import Route
 
 from calor.api.bodies import Body, read_limited
 from calor.api.call import reply
+from calor.api.errors import Fault
+from calor.api.guests.admission import Admission
 from calor.api.guests.routes import answered
 from calor.service.guests import Denied, Guest, Guests
 from calor.template.values import Json
 from calor.types.guests import DOMAIN, IDENTITY_PATH
 
 _LOGIN_BYTES = 16 * 1024
-_UNAUTHORIZED = {"code": 401, "title": "Unauthorized", "message": "The request you have made requires authentication."}
 
 
 class _User(TypedDict):
@@ -50,16 +52,22 @@ def _moment(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.000000Z")
 
 
+def _as_keystone(fault: Fault) -> Json:
+    return {"error": {"code": fault.status, "title": HTTPStatus(fault.status).phrase, "message": fault.message}}
+
+
 @dataclass(frozen=True)
 class IdentityRoutes:
     guests: Guests
+    admission: Admission
     base_url: str
 
     def routes(self) -> list[Route]:
+        answer = partial(answered, self.admission, shape=_as_keystone)
         return [
-            *(Route(IDENTITY_PATH + end, self._versions) for end in ("", "/")),
+            Route(f"{IDENTITY_PATH}/v3/auth/tokens", partial(answer, self._log_in), methods=["POST"]),
             *(Route(IDENTITY_PATH + end, self._version) for end in ("/v3", "/v3/")),
-            Route(f"{IDENTITY_PATH}/v3/auth/tokens", partial(answered, self._log_in), methods=["POST"]),
+            *(Route(IDENTITY_PATH + end, partial(answer, self._versions)) for end in ("", "/")),
         ]
 
     def _v3(self) -> Json:
@@ -67,9 +75,11 @@ class IdentityRoutes:
         return {"id": "v3.14", "status": "stable", "updated": "2020-04-07T00:00:00Z", "links": links}
 
     async def _versions(self, request: Request) -> Response:
+        self.admission.admit_public(request)
         return reply({"versions": {"values": [self._v3()]}}, 300)
 
     async def _version(self, request: Request) -> Response:
+        # Not limited: an agent asks for this before each login, and a refusal would cost as much as this constant.
         return reply({"version": self._v3()})
 
     async def _log_in(self, request: Request) -> Response:
@@ -80,7 +90,8 @@ class IdentityRoutes:
             if auth.get("scope") not in (None, {"project": {"id": guest.stack.project_id}}):
                 raise Denied
         except Denied:
-            return reply({"error": _UNAUTHORIZED}, 401)
+            raise Fault(401, "The request you have made requires authentication.") from None
+        self.admission.admit(request, guest)
         return reply({"token": self._details(guest, expires_at)}, 201, {"X-Subject-Token": token})
 
     def _details(self, guest: Guest, expires_at: int) -> Json:
