@@ -1,19 +1,17 @@
-"""One server with 1,000 guests polling and 200 stacks in flight, and what one poll, resource and stack cost it."""
+"""One server with 1,000 guests polling and 200 stacks in flight."""
 
 import math
-import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 
-from benchmarks.life import create, create_many, show, until
+from benchmarks.life import create_many, show, until
 from benchmarks.load import paced
 from benchmarks.options import Options
 from benchmarks.processes import cpu_s, memory_mb, peak_mb
 from benchmarks.report import Report, percentile
 from benchmarks.serving import Calor, serving
-from benchmarks.templates import Body, wide, with_knob
+from benchmarks.templates import Body
 from tests.api.guests.signing import Signer
 from tests.api.served import Api
 from tests.world import attr, hot, ref, resource
@@ -55,22 +53,6 @@ def _slow_stack(seconds: float) -> Body:
     )
 
 
-def _database_bytes(calor: Calor) -> int:
-    """The size of the database's pages in use, including those still in the write-ahead log."""
-    with closing(sqlite3.connect(f"{(calor.folder / 'state/state.db').as_uri()}?mode=ro", uri=True)) as database:
-        query = "SELECT (page_count - freelist_count) * page_size FROM {}, {}, {}"
-        return database.execute(
-            query.format("pragma_page_count", "pragma_freelist_count", "pragma_page_size")
-        ).fetchone()[0]
-
-
-def _cost(calor: Calor, work: Callable[[], object], count: int) -> tuple[float, float]:
-    """The server's CPU ms and the database's bytes, for each of `count` things that the work does."""
-    cpu, size = cpu_s(calor.pid), _database_bytes(calor)
-    work()
-    return (cpu_s(calor.pid) - cpu) * 1000 / count, (_database_bytes(calor) - size) / count
-
-
 def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
     seconds, count = max(STEP_S, options.sized(2 * PERIOD_S)), options.sized(200)
     report.section("crowd", f"a guest polls every {PERIOD_S} s; a stack in flight ends a resource every {STEP_S} s")
@@ -97,23 +79,8 @@ def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[
     report.add("peak RSS", peak_mb(calor.pid), "MB")
 
 
-def _costs(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
-    report.section("costs", "on an otherwise idle server; a resource is an OS::Heat::Value, created, with its events")
-    count, size = options.sized(200), 51
-    create(api, with_knob(wide(size)))  # warm-up
-    poll_ms, _ = _cost(calor, lambda: [poll() for poll in polls], len(polls))
-    small = _cost(calor, lambda: create_many(api, with_knob(wide(1)), count), count)
-    large = _cost(calor, lambda: create_many(api, with_knob(wide(size)), count), count)
-    report.add("CPU per poll", poll_ms, "ms")
-    for name, unit, of_small, of_large in zip(("CPU", "database"), ("ms", "bytes"), small, large, strict=True):
-        per_resource = (of_large - of_small) / (size - 1)
-        report.add(f"{name} per resource step" if name == "CPU" else f"{name} per resource", per_resource, unit)
-        report.add(f"{name} per stack, without its resources", of_small - per_resource, unit)
-
-
 def run(options: Options, report: Report) -> None:
     with serving() as calor:
         api = calor.api()
         polls = _guests(api, options.sized(1000))
         _hold(options, report, calor, api, polls)
-        _costs(options, report, calor, api, polls)

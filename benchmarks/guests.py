@@ -16,7 +16,7 @@ from tests.api.served import Api, until
 from tests.world import attr, hot, resource
 
 SIZES = (10, 1000)
-SIGNALS, POLLS = 20, 300
+SIGNALS, POLLS = 20, 150  # The polls are within the default `guest_request_burst`.
 RELEASE_TARGET_MS = 100
 POLL_RATIO_TARGET = 1.25
 
