@@ -1,7 +1,6 @@
 """What a read costs, counted in SQLite's steps, does not grow with what else is stored."""
 
 import pytest
-from sqlalchemy import event, insert
 
 from calor.engine.metadata import deployments_metadata
 from calor.model import Event, Record, Stack
@@ -32,7 +31,7 @@ def stores(tmp_path_factory):
     for store, size in zip(found, (20, 1000), strict=True):
         with store.transaction(writes=True) as connection:
             for mapper, item in (row for number in range(size) for row in rows(store, number)):
-                connection.execute(insert(mapper.table), mapper.row(item))
+                connection.insert(mapper.table, [mapper.row(item)])
     yield found
     for store in found:
         store.close()
@@ -40,13 +39,11 @@ def stores(tmp_path_factory):
 
 def steps(store, read):
     counted = []
-
-    def count(connection, *_):
-        connection.set_progress_handler(lambda: counted.append(1), 1)
-
-    event.listen(store.engine, "checkout", count)
+    with store.transaction() as connection:  # One thread always gets the same connection.
+        connection.raw.set_progress_handler(lambda: counted.append(1), 1)
+    counted.clear()
     read(store)
-    event.remove(store.engine, "checkout", count)
+    connection.raw.set_progress_handler(None, 1)
     return len(counted)
 
 

@@ -6,11 +6,9 @@ import time
 from collections import Counter
 
 import requests
-from sqlalchemy import select
 
 from scripts.local_cluster import NODES
 from tests.cluster.client import gate, id_of, open_gate, until
-from tests.internals import tables
 from tests.world import ref, resource
 
 MACHINE = {
@@ -61,9 +59,8 @@ def assert_deleting_leaves_nothing(seen, paths):
 
 def rows(store):
     with store.transaction() as connection:
-        stacks = select(*(column for column in tables.stacks.c if column.name != "epoch"))
-        queries = (stacks, select(tables.records), select(tables.events), select(tables.operations))
-        return [sorted(map(repr, connection.execute(query))) for query in queries]
+        found = (connection.rows(f"SELECT * FROM {table}") for table in ("stacks", "records", "events", "operations"))
+        return [sorted(repr(row | {"epoch": None}) for row in each) for each in found]
 
 
 def test_a_killed_node_and_a_frozen_one_lose_none_of_100_stacks(cluster, seen, capsys):

@@ -4,13 +4,13 @@ import asyncio
 from contextlib import closing, contextmanager
 
 import pytest
-from sqlalchemy import event, select
 
 from calor.store.upkeep import back_up, rotate_key
 from tests.console.accounts import application_credential
 from tests.console.nodes import DEMO, Browser, Node, browser, site
 from tests.contract.client import User
-from tests.internals import Store, StoreError, tables
+from tests.internals import Store, StoreError
+from tests.store.databases import noted_statements
 from tests.world import hot, resource
 
 __all__ = ["browser", "site"]
@@ -18,7 +18,7 @@ __all__ = ["browser", "site"]
 
 def rows(store):
     with store.transaction() as connection:
-        return [id for id in connection.scalars(select(tables.keys.c.id)) if id != "digests"]
+        return [id for id in connection.scalars("SELECT id FROM keys") if id != "digests"]
 
 
 @pytest.mark.parametrize("outage", ["refuses", "hangs"])
@@ -107,13 +107,12 @@ def test_a_logout_while_the_database_is_away_revokes_at_once_and_is_stored_later
     assert [id.split()[1] for id in rows(site.store)] == ["ended"]
 
 
-def test_many_pages_share_one_check_a_second(site, browser):
+def test_many_pages_share_one_check_a_second(site, browser, monkeypatch):
     async def pages():
         await asyncio.gather(*(browser.fetch("GET", "/api/elsewhere/stacks") for _ in range(100)))
 
     browser.log_in()
-    queries = []
-    event.listen(site.store.engine, "before_cursor_execute", lambda _, __, query, *rest: queries.append(query))
+    queries = noted_statements(monkeypatch)
     for _ in range(4):
         site.run(pages())
         site.pause(0.5)

@@ -10,7 +10,6 @@ import pytest
 
 from calor.store import upkeep
 from calor.store.sealing import Sealer, read_keys, write_keys
-from calor.store.tables import METADATA
 from tests.cli.conftest import calor
 from tests.internals import Batch, Store, StoreError, tables
 from tests.server.conftest import start
@@ -24,7 +23,7 @@ RANDOMS = {"it": resource("OS::Heat::ResourceGroup", count=120, resource_def={"t
 
 
 def bodies(folder):
-    names = [table.name for table in METADATA.sorted_tables if "body" in table.c]
+    names = [table.name for table in tables.SEALED]
     with closing(sqlite3.connect(folder / "state.db")) as database:
         return {(name, id): body for name in names for id, body in database.execute(f"SELECT id, body FROM {name}")}
 

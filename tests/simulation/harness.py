@@ -6,16 +6,14 @@ import copy
 import dataclasses
 import json
 
-from sqlalchemy import delete
-
 from calor.changes.errors import Refused
 from calor.changes.policy import HEAT, NATIVE
 from calor.changes.request import Action, Cancel, ChangeRequest, CreateOrUpdate, Deletion, Restore, TakeSnapshot
 from calor.engine.installation import GuestUrls
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
+from calor.store import tables
 from calor.store.sealing import StoreError
-from calor.store.tables import METADATA
 from calor.template.bundle import SourceDocument
 from tests.simulation.offers import offers_under
 
@@ -37,8 +35,8 @@ class StandingAccess:
 def empty(store):
     """Delete every row. Simulation runs share a store, since creating one takes longer than most runs."""
     with store.transaction(writes=True) as connection:
-        for table in METADATA.tables.values():
-            connection.execute(delete(table))
+        for table in tables.ALL:
+            connection.delete(table)
 
 
 class Crashable:

@@ -3,12 +3,11 @@
 import logging
 
 import pytest
-from sqlalchemy import select
 
 from calor.engine import drive, gate
 from calor.engine.journal import Journal
 from calor.model import Intent, Permission
-from tests.internals import Store, tables
+from tests.internals import Store
 from tests.simulation.seeds import seeds
 from tests.simulation.story import Story
 
@@ -58,7 +57,7 @@ def without_the_epoch_check(monkeypatch):
 
     def as_the_newest_owner(self, root_id, epoch, batch):
         with self.transaction() as connection:
-            epoch = connection.scalar(select(tables.stacks.c.epoch).filter_by(id=root_id))
+            epoch = connection.scalar("SELECT epoch FROM stacks WHERE id = :id", {"id": root_id})
         return write(self, root_id, epoch, batch)
 
     monkeypatch.setattr(Store, "write", as_the_newest_owner)

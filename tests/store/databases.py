@@ -6,6 +6,7 @@ import uuid
 from urllib.parse import urlsplit
 
 from calor.model import IN_PROGRESS, Event, Message, Operation, Record, Stack
+from calor.store.connection import Connection
 from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
@@ -39,6 +40,13 @@ def new_database(server_url):
     finally:
         with psycopg.connect(server_url, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def noted_statements(monkeypatch):
+    """A list that gets the text of each statement that any store runs from now on."""
+    noted, run = [], Connection.run
+    monkeypatch.setattr(Connection, "run", lambda self, sql, *values: noted.append(sql) or run(self, sql, *values))
+    return noted
 
 
 def new_key(path):

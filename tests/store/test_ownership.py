@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 from msgspec import structs
-from sqlalchemy import func, insert, select, update
 
 from calor.model import COMPLETE
 from calor.store.queries import Page, StackFilter, list_events, list_stacks, stack_by_name
@@ -96,7 +95,7 @@ def test_messages_wait_in_order_until_the_commit_that_takes_them(store):
 
 def test_the_statements_of_a_read_see_one_moment(store):
     new_stack(store, "first")
-    count = select(func.count()).select_from(tables.stacks)
+    count = "SELECT count(*) FROM stacks"
     with store.transaction() as connection:
         assert connection.scalar(count) == 1
         new_stack(store, "second")
@@ -107,8 +106,8 @@ def test_paging_skips_no_event_that_is_committed_late(store):
     root = new_stack(store)
     with ThreadPoolExecutor() as pool:
         with store.transaction(writes=True) as connection:  # as an owner's write does
-            connection.execute(update(tables.stacks).filter_by(id=root.id).values(epoch=1))
-            connection.execute(insert(tables.events), store.events.row(event(root, "slow")))
+            connection.change("UPDATE stacks SET epoch = 1")
+            connection.insert(tables.events, [store.events.row(event(root, "slow"))])
             quick = pool.submit(store.add_event, event(root, "quick"))
             with pytest.raises(TimeoutError):
                 quick.result(0.3)

@@ -11,7 +11,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from sqlalchemy import text, update
 
 from tests.internals import Batch, Store, StoreError, tables
 from tests.server.serving import until
@@ -82,15 +81,15 @@ def test_each_transaction_has_calors_settings_and_leaves_none_behind(pooled_url,
         psycopg.connect(pooled_url, autocommit=True, prepare_threshold=None) as neighbour,
     ):
         with store.transaction(writes=True) as first, store.transaction() as second:
-            assert [tuple(each.execute(text(SETTINGS)).one()) for each in (first, second)] == [("8s", used)] * 2
+            assert [each.execute(SETTINGS)[0] for each in (first, second)] == [("8s", used)] * 2
         assert {neighbour.execute(SETTINGS).fetchone() for _ in range(4)} == {("0", default)}
 
 
 def test_a_node_frozen_behind_a_pooler_loses_its_lock_and_its_write(pooled):
     root = new_stack(pooled)
     with pytest.raises(StoreError), pooled.transaction(writes=True) as frozen:
-        frozen.execute(update(tables.stacks).filter_by(id=root.id).values(reason="stale"))
-        frozen.execute(tables.events.insert(), pooled.events.row(event(root)))
+        frozen.change("UPDATE stacks SET reason = 'stale'")
+        frozen.insert(tables.events, [pooled.events.row(event(root))])
         owner = pooled.take_over(root.id)
     assert (owner.epoch, pooled.load(root.id).root.reason) == (1, "")
 

@@ -3,7 +3,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from sqlalchemy import text, update
 
 from calor.store.copying import copy_state
 from tests.internals import Batch, Store, StoreError, tables
@@ -30,8 +29,8 @@ def test_one_machine_imports_neither_psycopg_nor_temporal(tmp_path):
 def test_a_node_frozen_inside_a_transaction_loses_its_lock_and_its_write(shared):
     root = new_stack(shared)
     with pytest.raises(StoreError), shared.transaction(writes=True) as frozen:
-        frozen.execute(update(tables.stacks).filter_by(id=root.id).values(reason="stale"))
-        frozen.execute(tables.events.insert(), shared.events.row(event(root)))
+        frozen.change("UPDATE stacks SET reason = 'stale'")
+        frozen.insert(tables.events, [shared.events.row(event(root))])
         owner = shared.take_over(root.id)
     assert (owner.epoch, shared.load(root.id).root.reason, len(shared.events_of(root.id))) == (1, "", 1)
 
@@ -50,7 +49,7 @@ def test_a_connection_that_the_database_has_ended_is_replaced(shared):
     with shared.transaction() as connection:
         shared.roots()  # leaves a second connection in the pool
         others = "datname = current_database() AND pid <> pg_backend_pid()"
-        assert connection.scalar(text(f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}"))
+        assert connection.scalar(f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}")
     assert [shared.roots() for _ in range(3)] == [[root]] * 3
 
 

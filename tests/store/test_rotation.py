@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy import select, text, update
 
 from calor.model import Delegation, Intent, KnownCloud, Revision, Snapshot, Software
 from calor.store.hidden import add_hidden
@@ -16,8 +15,6 @@ from tests.internals import Batch, Store, StoreError, tables
 from tests.server.serving import until
 from tests.store.databases import message, new_key, new_stack, record
 
-SEALED = [table for table in tables.METADATA.sorted_tables if "body" in table.c]
-
 
 def contents(store, key):
     """Every row, opened with that key alone."""
@@ -25,8 +22,8 @@ def contents(store, key):
     with store.transaction() as connection:
         return {
             (table.name, id): sealer.open(body)
-            for table in SEALED
-            for id, body in connection.execute(select(table.c.id, table.c.body))
+            for table in tables.SEALED
+            for id, body in connection.execute(f"SELECT id, body FROM {table}")
         }
 
 
@@ -60,7 +57,7 @@ def put_new_key_first(key_file):
 def test_resealing_keeps_every_value_and_leaves_none_for_the_old_key(store, opener, tmp_path):
     root, key_file = fill(store), tmp_path / "state.key"
     before = contents(store, *read_keys(key_file))
-    assert {name for name, _ in before} == {table.name for table in SEALED}
+    assert {name for name, _ in before} == {table.name for table in tables.SEALED}
 
     new = put_new_key_first(key_file)
     with closing(opener()) as admin:
@@ -114,15 +111,15 @@ def test_resealing_waits_for_a_write_in_flight_and_neither_blocks_nor_undoes_it(
         def is_waiting():
             with store.transaction() as connection:
                 waiting = "datname = current_database() AND wait_event_type = 'Lock'"
-                return connection.scalar(text(f"SELECT count(*) FROM pg_stat_activity WHERE {waiting}"))
+                return connection.scalar(f"SELECT count(*) FROM pg_stat_activity WHERE {waiting}")
 
         # An owner writes its rows in any order.
         with store.transaction(writes=True) as owner:
-            owner.execute(update(tables.records).filter_by(id=last).values(body=changed))
+            owner.update(tables.records, {"body": changed}, "id = :id", {"id": last})
             new = put_new_key_first(key_file)
             resealing = pool.submit(reseal, store)
             until(lambda: is_waiting() or resealing.done())
-            owner.execute(update(tables.records).filter_by(id=first).values(reason="changed"))
+            owner.update(tables.records, {"reason": "changed"}, "id = :id", {"id": first})
 
         resealing.result()
         assert contents(store, new)["records", last] == {"data": {"changed": True}}

@@ -3,59 +3,75 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from msgspec import structs
-from sqlalchemy import create_engine, inspect, text
+from sqlalchemy import NullPool, create_engine, inspect
 
-from calor.store.database import migrate
+from calor.store.migrating import migrate
+from calor.store.sqlite import Sqlite
 from calor.store.store import Store
 from tests.internals import StoreError, tables
 from tests.store.databases import WITHOUT_CLOUDS, WITHOUT_KINDS, event, new_stack, record
 
-VERSION = text("SELECT version_num FROM alembic_version")
+VERSION = "SELECT version_num FROM alembic_version"
 
 
-def test_the_migrations_make_the_tables_that_the_code_declares(store):
+def inspected(database):
+    return inspect(create_engine(database.alembic_url, creator=database.connect, poolclass=NullPool))
+
+
+def test_the_migrations_make_the_columns_that_the_code_declares(store):
+    found = inspected(store.database)
+    made = {
+        name: {each["name"]: each["nullable"] for each in found.get_columns(name)} for name in found.get_table_names()
+    }
+
+    assert made.pop("alembic_version")
+    assert made == {
+        table.name: {name: "NOT NULL" not in each for name, each in table.columns.items()} for table in tables.ALL
+    }
     with store.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.METADATA) == []
         assert connection.scalar(VERSION) == tables.SCHEMA_REVISION
 
 
 def test_a_new_database_has_the_schema_that_the_migrations_would_give_it(tmp_path):
-    def described(engine):
-        found = inspect(engine)
-        with engine.connect() as connection:
-            indexes = connection.scalars(text("SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL"))
-            counted = connection.scalars(text("SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'"))
-            whole = sorted(indexes), sorted(counted), connection.scalar(VERSION)
+    def described(database):
+        found = inspected(database)
+        with database.transaction() as connection:
+            indexes = connection.scalars("SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL")
+            counted = connection.scalars("SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'")
+            unique = """
+                SELECT owner.name, part.name FROM sqlite_master AS owner, pragma_index_list(owner.name) AS each,
+                pragma_index_info(each.name) AS part WHERE each."unique" """
+            whole = sorted(indexes), sorted(counted), sorted(connection.execute(unique)), connection.scalar(VERSION)
         return whole, {
             name: (
                 {each["name"]: each | {"type": str(each["type"])} for each in found.get_columns(name)},
-                [each["column_names"] for each in found.get_unique_constraints(name)],
                 found.get_foreign_keys(name),
             )
             for name in found.get_table_names()
         }
 
-    migrated = create_engine(f"sqlite:///{tmp_path}/migrated.db")
-    with closing(Store.in_folder(tmp_path / "new")) as new:
+    with closing(Store.in_folder(tmp_path / "new")) as new, closing(Sqlite(tmp_path / "migrated.db")) as migrated:
         migrate(migrated, new.sealer)
 
-        assert described(new.engine) == described(migrated)
-    migrated.dispose()
+        assert described(new.database) == described(migrated)
+
+
+def test_a_converted_column_has_the_same_type_in_every_table():
+    for name in tables.columns_of_type("JSON") | tables.columns_of_type("BOOLEAN"):
+        assert len({table.columns[name].split()[0] for table in tables.ALL if name in table.columns}) == 1
 
 
 def test_a_newer_schema_is_refused_and_left_as_it_is(store, opener):
     root = new_stack(store)
     with store.transaction(writes=True) as connection:
-        connection.execute(text("UPDATE alembic_version SET version_num = 'future'"))
-        connection.execute(text("DROP TABLE software"))
+        connection.execute("UPDATE alembic_version SET version_num = 'future'")
+        connection.execute("DROP TABLE software")
     with pytest.raises(StoreError, match="newer calor"):
         opener()
     with store.transaction() as connection:
         assert connection.scalar(VERSION) == "future"
-        assert not inspect(connection).has_table("software")
+    assert not inspected(store.database).has_table("software")
     assert store.roots() == [root]
 
 
@@ -65,11 +81,9 @@ def test_stacks_that_have_only_a_label_get_a_cloud_for_each_label(store, opener)
         new_stack(store, name)
     with store.transaction(writes=True) as connection:
         for statement in WITHOUT_CLOUDS:
-            connection.execute(text(statement))
+            connection.execute(statement)
         for name, label in labels.items():
-            connection.execute(
-                text("UPDATE stacks SET cloud = :label WHERE name = :name"), {"label": label, "name": name}
-            )
+            connection.execute("UPDATE stacks SET cloud = :label WHERE name = :name", {"label": label, "name": name})
 
     with closing(opener()) as upgraded:
         ids = {each.name: each.cloud_id for each in upgraded.roots()}
@@ -94,7 +108,7 @@ def test_reasons_that_were_stored_as_text_get_their_kinds_and_details(store, ope
     store.put(store.records, structs.replace(record(root, "a"), action="CREATE", status="FAILED", reason=failed))
     with store.transaction(writes=True) as connection:
         for statement in (*WITHOUT_KINDS, "UPDATE stacks SET status = 'FAILED', reason = 'Create timed out'"):
-            connection.execute(text(statement))
+            connection.execute(statement)
 
     with closing(opener()) as upgraded:
         events, state = upgraded.events_of(root.id)[1:], upgraded.load(root.id)
@@ -112,7 +126,7 @@ def test_the_migration_takes_any_reason_that_a_user_gave_for_a_health_mark(store
     store.add_event(structs.replace(event(root, reason), action="CHECK", status="FAILED"))
     with store.transaction(writes=True) as connection:
         for statement in WITHOUT_KINDS:
-            connection.execute(text(statement))
+            connection.execute(statement)
 
     with closing(opener()) as upgraded:
         assert upgraded.events_of(root.id)[-1].status_reason.failure["message"] == reason

@@ -40,7 +40,7 @@ def test_each_commit_changes_only_the_stamps_of_what_it_touches(store, opener):
 
     assert purge(store, 2) == 1
     with store.transaction() as connection:
-        assert not connection.execute(tables.keys.select().filter_by(id=tables.commit_mark_id(root.id))).all()
+        assert not connection.execute(tables.KEY, {"id": tables.commit_mark_id(root.id)})
 
 
 def test_a_rollbacks_setback_is_the_event_before_it(store):

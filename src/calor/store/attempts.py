@@ -5,22 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from sqlalchemy import Select, func, select
 
 from calor.model import COMPLETE, IN_PROGRESS, Event, Reason, reasons
-from calor.store import tables
 from calor.store.store import Store
 
 # The status of an operation or a step that never ended, because a later operation took its place.
 INTERRUPTED = "INTERRUPTED"
 
-_events, _operations = tables.events.c, tables.operations.c
-_IS_DONE = (_events.status == COMPLETE) & (_events.kind == "transition")
-_IS_REFACTORING = _events.kind.in_(("moved", "imported", "forgotten"))
-_IS_APPLIED_CHANGE = ~_events.is_of_stack & (_IS_DONE | _IS_REFACTORING)
-_ADDRESSES_AT_ONCE = 500
+_IS_APPLIED_CHANGE = (
+    "NOT is_of_stack AND ((status = 'COMPLETE' AND kind = 'transition') OR kind IN ('moved', 'imported', 'forgotten'))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,25 +63,23 @@ def openings(
 
     Operations on nested stacks are found only by their revisions.
     """
-    query = (
-        select(_events.sequence, _events.id, _events.root_id, _operations.action, _operations.revision_id, _events.time)
-        .add_columns(_events.stack_id)
-        .join_from(tables.events, tables.operations, _operations.id == _events.id)
-        .where((_events.stack_id if revision_ids is None else _events.root_id) == root_id, _events.is_of_stack)
-        .order_by(_events.sequence.desc() if newest_first else _events.sequence)
-    )
-    if id is not None:
-        query = query.where(_operations.id == id)
-    if revision_ids is not None:
-        query = query.where(_operations.revision_id.in_(revision_ids))
-    if has_revision:
-        query = query.where(_operations.revision_id.is_not(None))
-    if after is not None:
-        query = query.where(_events.sequence > after)
-    if before is not None:
-        query = query.where(_events.sequence < before)
+    given = {"root": root_id, "id": id, "revisions": revision_ids, "after": after, "before": before, "limit": limit}
+    clauses = {
+        "AND operations.id = :id": id is not None,
+        "AND operations.revision_id IN :revisions": revision_ids is not None,
+        "AND operations.revision_id IS NOT NULL": has_revision,
+        "AND sequence > :after": after is not None,
+        "AND sequence < :before": before is not None,
+        f"ORDER BY sequence {'DESC' if newest_first else ''}": True,
+        "LIMIT :limit": limit is not None,
+    }
+    query = f"""
+        SELECT sequence, events.id, events.root_id, operations.action, revision_id, time, stack_id
+        FROM events JOIN operations ON operations.id = events.id
+        WHERE events.{"stack_id" if revision_ids is None else "root_id"} = :root AND is_of_stack
+        {" ".join(clause for clause, applies in clauses.items() if applies)}"""
     with store.transaction() as connection:
-        return [Opening(*row) for row in connection.execute(query.limit(limit))]
+        return [Opening(*row) for row in connection.execute(query, given)]
 
 
 def attempt(store: Store, opening: Opening) -> Attempt:
@@ -95,50 +87,53 @@ def attempt(store: Store, opening: Opening) -> Attempt:
 
     Events after that, such as those of signals and scaling, are not part of the operation.
     """
-    of_root = _events.root_id == opening.root_id
-    is_opening = _events.kind == "transition"
-    following = (
-        select(_events.sequence, _events.status, _events.kind, _events.reason, _events.details, _events.time)
-        .where(_events.stack_id == opening.stack_id, _events.is_of_stack, _events.sequence > opening.sequence)
-        .where((_events.status != IN_PROGRESS) | is_opening)
-        .order_by(_events.sequence)
+    given = {"root": opening.root_id, "stack": opening.stack_id, "first": opening.sequence}
+    following = """
+        SELECT * FROM events WHERE stack_id = :stack AND is_of_stack AND sequence > :first
+        AND (status != 'IN_PROGRESS' OR kind = 'transition') ORDER BY sequence LIMIT 1"""
+    before = (
+        "SELECT time, sequence FROM events WHERE root_id = :root AND sequence < :end ORDER BY sequence DESC LIMIT 1"
     )
     with store.transaction() as connection:
         # Read the newest event before looking for the end. In the other order, an operation that ended in between would
         # be reported as running, with events from after its end.
-        newest = connection.scalar(select(func.max(_events.sequence)).where(of_root)) or opening.sequence
-        end = connection.execute(following.limit(1)).first()
+        newest = connection.scalar("SELECT max(sequence) FROM events WHERE root_id = :root", given) or opening.sequence
+        end = next(iter(connection.rows(following, given)), None)
         if end is None:
             return Attempt(opening, IN_PROGRESS, reasons.note(""), None, newest)
-        if end.status != IN_PROGRESS:
-            return Attempt(opening, end.status, Reason(end.kind, end.reason, end.details), end.time, end.sequence)
-        before = select(_events.sequence, _events.time).where(of_root, _events.sequence < end.sequence)
-        last = connection.execute(before.order_by(_events.sequence.desc()).limit(1)).one()
-        return Attempt(opening, INTERRUPTED, reasons.note(""), last.time, last.sequence)
+        if end["status"] != IN_PROGRESS:
+            reason = Reason(end["kind"], end["reason"], end["details"])
+            return Attempt(opening, end["status"], reason, end["time"], end["sequence"])
+        [(time, last)] = connection.execute(before, given | {"end": end["sequence"]})
+        return Attempt(opening, INTERRUPTED, reasons.note(""), time, last)
 
 
 def events_of(store: Store, found: Attempt) -> list[Event]:
-    return store.find(store.events, _during(found))
-
-
-def _during(found: Attempt) -> Select[Any]:
-    during = _events.root_id == found.opening.root_id, _events.sequence.between(found.opening.sequence, found.last)
-    return select(tables.events).where(*during).order_by(_events.sequence)
+    return _during(store, found, "TRUE")
 
 
 def applied_changes(store: Store, found: Attempt) -> list[Event]:
     """The events in which an operation completed a resource's action, or moved, imported or forgot a resource."""
-    return store.find(store.events, _during(found).where(_IS_APPLIED_CHANGE))
+    return _during(store, found, _IS_APPLIED_CHANGE)
+
+
+def _during(store: Store, found: Attempt, condition: str) -> list[Event]:
+    query = f"SELECT * FROM events WHERE root_id = :root AND sequence BETWEEN :first AND :last AND {condition}"
+    given = {"root": found.opening.root_id, "first": found.opening.sequence, "last": found.last}
+    return store.find(store.events, f"{query} ORDER BY sequence", given)
 
 
 def with_objects(store: Store, root_id: str, addresses: Sequence[str], until: int) -> set[str]:
     """The addresses that had an object once the event with the sequence number `until` had happened."""
-    query = select(_events.address, _events.action, _events.physical_id).order_by(_events.sequence)
-    query = query.where(_events.root_id == root_id, _events.sequence <= until, _IS_APPLIED_CHANGE)
+    if not addresses:
+        return set()
+    query = f"""
+        SELECT address, action, physical_id FROM events
+        WHERE root_id = :root AND sequence <= :until AND address IN :addresses AND {_IS_APPLIED_CHANGE}
+        ORDER BY sequence"""
     objects: dict[str, set[str | None]] = defaultdict(set)
     with store.transaction() as connection:
-        for start in range(0, len(addresses), _ADDRESSES_AT_ONCE):
-            some = _events.address.in_(addresses[start : start + _ADDRESSES_AT_ONCE])
-            for address, action, id in connection.execute(query.where(some)):
-                (objects[address].discard if action == "DELETE" else objects[address].add)(id)
+        found = connection.execute(query, {"root": root_id, "until": until, "addresses": addresses})
+    for address, action, id in found:
+        (objects[address].discard if action == "DELETE" else objects[address].add)(id)
     return {address for address, ids in objects.items() if ids}

@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
-
-from sqlalchemy import (
-    Connection,
-    Engine,
-    Select,
-    Table,
-    delete,
-    select,
-)
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from typing import Self
 
 from calor.model import (
     Delegation,
@@ -33,20 +22,20 @@ from calor.model import (
     Stack,
 )
 from calor.store import tables
-from calor.store.bulk import write_rows
-from calor.store.database import for_writing, open_postgres, open_sqlite
+from calor.store.connection import Connection, Database, DatabaseError, Given
+from calor.store.database import open_postgres, open_sqlite
 from calor.store.digests import Digests
-from calor.store.mapper import Mapper, Model, Row
+from calor.store.mapper import Mapper, Model
 from calor.store.sealing import Sealer, StoreError
+from calor.store.tables import Table
 
 
 class BaseStore:
     is_shared = False
     gather_s = 0.05  # how long to collect changes before a commit that nothing waits for
 
-    def __init__(self, engine: Engine, sealer: Sealer) -> None:
-        self.engine, self._writer = engine, for_writing(engine)
-        self.sealer, self.digests = sealer, Digests(self)
+    def __init__(self, database: Database, sealer: Sealer) -> None:
+        self.database, self.sealer, self.digests = database, sealer, Digests(self)
         self.stacks = Mapper(Stack, tables.stacks, sealer)
         self.records = Mapper(Record, tables.records, sealer)
         self.revisions = Mapper(Revision, tables.revisions, sealer)
@@ -59,9 +48,6 @@ class BaseStore:
         self.delegations = Mapper(Delegation, tables.delegations, sealer)
         self.clouds = Mapper(KnownCloud, tables.clouds, sealer)
         self.software = Mapper(Software, tables.software, sealer)
-        # Writers queue on this lock. SQLite's own wait sleeps between tries, so a stack that commits constantly would
-        # starve the others.
-        self._write_turn = threading.Lock() if engine.name == "sqlite" else nullcontext()
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
@@ -74,8 +60,8 @@ class BaseStore:
                         file.chmod(0o600)
             sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
             return cls(open_sqlite(path, sealer), sealer)
-        except (OSError, DBAPIError) as error:
-            raise StoreError(f"Cannot open the state in {folder}: {getattr(error, 'orig', error)}") from None
+        except (OSError, DatabaseError) as error:
+            raise StoreError(f"Cannot open the state in {folder}: {error}") from None
 
     @classmethod
     def in_postgres(cls, url: str, key_file: Path) -> Self:
@@ -85,38 +71,35 @@ class BaseStore:
             store = cls(open_postgres(url, sealer), sealer)
         except OSError as error:
             raise StoreError(f"Cannot read the key file {key_file}: {error.strerror}") from None
-        except DBAPIError as error:
-            raise StoreError(f"Cannot open the state in PostgreSQL: {error.orig}") from None
+        except DatabaseError as error:
+            raise StoreError(f"Cannot open the state in PostgreSQL: {error}") from None
         try:
-            store.find(store.operations, select(tables.operations).limit(1))  # A wrong key fails now, not mid-stack.
+            store.find(store.operations, "SELECT * FROM operations LIMIT 1")  # A wrong key fails now, not mid-stack.
         except StoreError:
             store.close()
             raise
         return store
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.database.close()
 
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         try:
-            turn, engine = (self._write_turn, self._writer) if writes else (nullcontext(), self.engine)
-            with turn, engine.begin() as connection:
+            with self.database.transaction(writes) as connection:
                 if writes:
                     # Load the newest key only once the write lock is held. Otherwise a key rotation could finish in
                     # between, and this write would use the retired key.
                     self.sealer.renew()
                 yield connection
-        except IntegrityError:
-            raise
-        except DBAPIError as error:
-            raise StoreError(f"The state could not be {'written' if writes else 'read'}: {error.orig}") from None
+        except DatabaseError as error:
+            raise StoreError(f"The state could not be {'written' if writes else 'read'}: {error}") from None
 
-    def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
+    def find(self, mapper: Mapper[Model], query: str, given: Given = None) -> list[Model]:
         with self.transaction() as connection:
             return mapper.read(connection, query, given)
 
-    def fetch_bodies(self, table: Table, query: Select[Any], given: Row | None = None) -> None:
+    def fetch_bodies(self, table: Table, query: str, given: Given = None) -> None:
         """Call this before reading old revisions or operations, whose bodies a shared state stores apart."""
 
     def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
@@ -125,14 +108,14 @@ class BaseStore:
     def put(self, mapper: Mapper[Model], item: Model) -> None:
         """Store an object without checking which process owns its stack. Operations must use `Store.write`."""
         with self.transaction(writes=True) as connection:
-            write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
+            connection.insert(mapper.table, [mapper.row(item)], overwrite=True)
 
     def drop(self, mapper: Mapper[Model], id: str) -> None:
         with self.transaction(writes=True) as connection:
-            connection.execute(delete(mapper.table).filter_by(id=id))
+            connection.delete(mapper.table, id=id)
 
     def where(self, mapper: Mapper[Model], **equal: str | None) -> list[Model]:
         """The objects whose columns have these values, oldest first."""
-        c = mapper.table.c
-        order = c.sequence if "sequence" in c else c.created_at
-        return self.find(mapper, select(mapper.table).filter_by(**equal).order_by(order))
+        table = mapper.table
+        order = "sequence" if "sequence" in table.columns else "created_at"
+        return self.find(mapper, f"SELECT * FROM {table} WHERE {table.matching(equal)} ORDER BY {order}", equal)

@@ -7,16 +7,13 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import TypeVar
 
-from sqlalchemy import Connection, delete, func, select, update
-from sqlalchemy.exc import IntegrityError
-
 from calor.model import KnownCloud
 from calor.store import tables
-from calor.store.bulk import write_rows
+from calor.store.connection import Connection, Duplicate
 from calor.store.store import NameTaken, Store
 
 T = TypeVar("T")
-_stacks = tables.stacks.c
+_ALL = "SELECT * FROM clouds ORDER BY id"
 
 
 class Outdated(Exception):
@@ -24,7 +21,7 @@ class Outdated(Exception):
 
 
 def known_clouds(store: Store) -> dict[str, KnownCloud]:
-    return {each.id: each for each in store.find(store.clouds, select(tables.clouds).order_by(tables.clouds.c.id))}
+    return {each.id: each for each in store.find(store.clouds, _ALL)}
 
 
 class Editor:
@@ -32,16 +29,16 @@ class Editor:
 
     def __init__(self, store: Store, connection: Connection) -> None:
         self._connection = connection
-        found = store.clouds.read(connection, select(tables.clouds).order_by(tables.clouds.c.id))
+        found = store.clouds.read(connection, _ALL)
         self.clouds = {each.id: each for each in found}
 
     def move_stacks(self, old_id: str, new_id: str, project_id: str | None = None, label: str | None = None) -> None:
         """Move root stacks to another known cloud. Raises `NameTaken` if it has a stack of the same name."""
-        roots = update(tables.stacks).filter_by(cloud_id=old_id, parent_id=None)
-        roots = roots if project_id is None else roots.filter_by(project_id=project_id)
+        roots = f"cloud_id = :old AND parent_id IS NULL {'' if project_id is None else 'AND project_id = :project'}"
+        moved = {"cloud_id": new_id} | ({} if label is None else {"cloud": label})
         try:
-            self._connection.execute(roots.values(cloud_id=new_id, **({} if label is None else {"cloud": label})))
-        except IntegrityError:
+            self._connection.update(tables.stacks, moved, roots, {"old": old_id, "project": project_id})
+        except Duplicate:
             raise NameTaken from None
 
     def merge(self, old_id: str, into: KnownCloud, label: str | None = None) -> None:
@@ -61,15 +58,14 @@ class Editor:
 @contextmanager
 def editing(store: Store) -> Iterator[Editor]:
     with store.transaction(writes=True) as connection:
-        if store.engine.name != "sqlite":  # An advisory lock, since there may be no row to lock yet.
-            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("calor clouds"))))
+        connection.lock("calor clouds")  # There may be no row to lock yet.
         editor = Editor(store, connection)
         before = deepcopy(editor.clouds)
         yield editor
         if gone := before.keys() - editor.clouds.keys():
-            connection.execute(delete(tables.clouds).where(tables.clouds.c.id.in_(gone)))
+            connection.change("DELETE FROM clouds WHERE id IN :gone", {"gone": gone})
         if changed := [store.clouds.row(each) for id, each in editor.clouds.items() if each != before.get(id)]:
-            write_rows(connection, tables.clouds, changed, overwrite=True)
+            connection.insert(tables.clouds, changed, overwrite=True)
 
 
 def edit(store: Store, change: Callable[[Editor], T]) -> T:
@@ -81,7 +77,8 @@ def edit(store: Store, change: Callable[[Editor], T]) -> T:
 
 def places_in_use(store: Store) -> set[tuple[str, str]]:
     """The (cloud id, region) of each live root stack, and of deleted ones with a create request of unknown outcome."""
-    is_in_use = _stacks.deleted_at.is_(None) | _stacks.id.in_(select(tables.intents.c.root_id))
-    query = select(_stacks.cloud_id, _stacks.region).where(_stacks.parent_id.is_(None), is_in_use).distinct()
+    query = """
+        SELECT DISTINCT cloud_id, region FROM stacks
+        WHERE parent_id IS NULL AND (deleted_at IS NULL OR id IN (SELECT root_id FROM intents))"""
     with store.transaction() as connection:
-        return {(cloud_id, region) for cloud_id, region in connection.execute(query)}
+        return set(connection.execute(query))

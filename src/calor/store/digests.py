@@ -7,10 +7,8 @@ import hmac
 import os
 from typing import TYPE_CHECKING
 
-from sqlalchemy import insert
-from sqlalchemy.exc import IntegrityError
-
-from calor.store import statements, tables
+from calor.store import tables
+from calor.store.connection import Duplicate
 from calor.template.redaction import DERIVED
 
 if TYPE_CHECKING:
@@ -52,7 +50,7 @@ class Digests:
         """A stack that was moved here keeps its key. With another, its groups' members would get new names."""
         if (last := self._last) is None or last[0] != root_id:
             with self._store.transaction() as connection:
-                body = connection.scalar(statements.KEY, {"id": tables.digest_key_id(root_id)})
+                body = connection.scalar(tables.KEY, {"id": tables.digest_key_id(root_id)})
             own = bytes.fromhex(self._store.sealer.open(body)["key"]) if body else None
             last = self._last = root_id, own or self._stored_key() or self._new_key()
         return last[1]
@@ -71,7 +69,7 @@ class Digests:
     def _stored_key(self) -> bytes | None:
         if self._key is None:
             with self._store.transaction() as connection:
-                if body := connection.scalar(statements.KEY, {"id": KEY_ID}):
+                if body := connection.scalar(tables.KEY, {"id": KEY_ID}):
                     self._key = bytes.fromhex(self._store.sealer.open(body)["key"])
         return self._key
 
@@ -79,8 +77,8 @@ class Digests:
         store, key = self._store, os.urandom(32)
         try:
             with store.transaction(writes=True) as connection:
-                connection.execute(insert(tables.keys).values(id=KEY_ID, body=store.sealer.seal({"key": key.hex()})))
-        except IntegrityError:  # Another process or thread stored a key first, so use that one.
+                connection.insert(tables.keys, [{"id": KEY_ID, "body": store.sealer.seal({"key": key.hex()})}])
+        except Duplicate:  # Another process or thread stored a key first, so use that one.
             return self._stored_key() or self._new_key()
         self._key = key
         return key

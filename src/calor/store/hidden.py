@@ -1,13 +1,11 @@
 """The hidden values of all a root stack's revisions. One row lists them, so requests need not read old revisions."""
 
-from sqlalchemy import Connection, bindparam, select
-
 from calor.store import tables
-from calor.store.bulk import write_rows
+from calor.store.connection import Connection
 from calor.store.sealing import Sealer
 from calor.template.hidden import NONE_HIDDEN, HiddenValues
 
-_STORED = select(tables.hidden_values.c.body).where(tables.hidden_values.c.id == bindparam("id"))
+_STORED = "SELECT body FROM hidden_values WHERE id = :id"
 
 
 def read_hidden(connection: Connection, sealer: Sealer, root_id: str) -> HiddenValues:
@@ -19,4 +17,4 @@ def add_hidden(connection: Connection, sealer: Sealer, root_id: str, added: Hidd
     """Call this in the transaction that stores the revision, which holds the lock on the root's row."""
     if added and (after := (before := read_hidden(connection, sealer, root_id)) | added) != before:
         row = {"id": root_id, "root_id": root_id, "body": sealer.seal(after.to_json())}
-        write_rows(connection, tables.hidden_values, [row], overwrite=True)
+        connection.insert(tables.hidden_values, [row], overwrite=True)

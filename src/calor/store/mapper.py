@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
-from operator import itemgetter
+from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 import msgspec
-from sqlalchemy import Connection, Select, Table, bindparam, select
 
 from calor.model import (
     Delegation,
@@ -24,7 +24,9 @@ from calor.model import (
     Software,
     Stack,
 )
+from calor.store.connection import Connection, Given, Row
 from calor.store.sealing import Sealer
+from calor.store.tables import Table
 from calor.template.values import Json
 
 Model = TypeVar(
@@ -42,7 +44,6 @@ Model = TypeVar(
     Retained,
     KnownCloud,
 )
-Row = dict[str, Any]
 
 
 def _holds_dataclass(annotation: object) -> bool:
@@ -54,62 +55,74 @@ def _defaults(model: Any) -> dict[str, object]:
     return {each.name: each.default_factory() if callable(each.default_factory) else each.default for each in found}
 
 
+def _getter(paths: Sequence[str]) -> Callable[[Any], tuple[Any, ...]]:
+    return attrgetter(*paths) if len(paths) > 1 else lambda item: tuple(getattr(item, each) for each in paths)
+
+
+class _Layout:
+    """Where each of a model's fields is stored."""
+
+    def __init__(self, model: type, table: Table) -> None:
+        defaults = _defaults(model)
+        self.columns = [name for name in defaults if name in table.columns]
+        self.unmodelled = [name for name in table.columns if name not in defaults]
+        # A "group" is a field that is itself a struct, such as a record's `spec`. Its fields are stored flat, as if
+        # they were the model's own.
+        groups = {name: type(each) for name, each in defaults.items() if isinstance(each, msgspec.Struct)}
+        self.group_of = {field: name for name, group in groups.items() for field in group.__struct_fields__}
+        self.sealed = {name: each for name, each in defaults.items() if name not in (*self.columns, *groups)}
+        for group in groups.values():
+            self.sealed |= _defaults(group)
+        paths = [f"{self.group_of[name]}.{name}" if name in self.group_of else name for name in self.sealed]
+        self.column_values, self.sealed_values = _getter(self.columns), _getter(paths)
+        hints = (each for owner in (model, *groups.values()) for each in get_type_hints(owner).items())
+        self.typed = {name: hint for name, hint in hints if _holds_dataclass(hint)}
+
+
+_layout_of: Callable[[type, Table], _Layout] = cache(_Layout)
+
+
 class Mapper(Generic[Model]):
     def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
         self.model: type[Model] = model
         self.table, self._sealer = table, sealer
-        self.by_id = select(table).where(table.c.id == bindparam("id"))
-        defaults = _defaults(model)
-        self._columns = [name for name in defaults if name in table.c]
-        # A "group" is a field that is itself a struct, such as a record's `spec`. Its fields are stored flat, as if
-        # they were the model's own.
-        self._groups = {name: type(each) for name, each in defaults.items() if isinstance(each, msgspec.Struct)}
-        self._grouped = [(name, defaults[name], _defaults(group).items()) for name, group in self._groups.items()]
-        self._group_of = {field: name for name, group in self._groups.items() for field in group.__struct_fields__}
-        # A field at its default is left out, so a later release can add fields without a migration.
-        self._sealed = {name: each for name, each in defaults.items() if name not in (*self._columns, *self._groups)}
-        hints = (each for owner in (model, *self._groups.values()) for each in get_type_hints(owner).items())
-        self._typed = {name: hint for name, hint in hints if _holds_dataclass(hint)}
+        self.by_id = f"SELECT * FROM {table} WHERE id = :id"
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        return _layout_of(self.model, self.table)
 
     def row(self, item: Model) -> Row:
-        row = {name: getattr(item, name) for name in self._columns}
-        if self._sealed:
-            body = {name: value for name, default in self._sealed.items() if (value := getattr(item, name)) != default}
-            for group_name, empty, defaults in self._grouped:
-                if (group := getattr(item, group_name)) != empty:
-                    for name, default in defaults:
-                        if (value := getattr(group, name)) != default:
-                            body[name] = value
+        layout = self._layout
+        row = dict(zip(layout.columns, layout.column_values(item), strict=True))
+        if layout.sealed:
+            # A field at its default is left out, so a later release can add fields without a migration.
+            found = zip(layout.sealed, layout.sealed_values(item), layout.sealed.values(), strict=True)
+            body = {name: value for name, value, default in found if value != default}
             if isinstance(item, Record) and item.hides_id:
                 row["physical_id"], body["physical_id"] = item.shown_id, item.physical_id
             row["body"] = self._sealer.seal(body)
         return row
 
-    def read(
-        self, connection: Connection, query: Select[Any], given: Row | None = None, *, to_show: bool = False
-    ) -> list[Model]:
-        """Run a query and build its objects.
+    def read(self, connection: Connection, query: str, given: Given = None, *, to_show: bool = False) -> list[Model]:
+        """Run a query of this table's columns, with or without `body`, and build its objects.
 
         With `to_show` they may share cached lists and maps, so do not change them.
         """
-        result = connection.execute(query, given)
-        names = list(result.keys())
-        columns, wanted = self._columns, itemgetter(*map(names.index, self._columns))
-        rows = result.fetchall()
-        heads = (dict(zip(columns, wanted(row) if len(columns) > 1 else [wanted(row)], strict=True)) for row in rows)
-        if "body" not in names:
-            return [self.model(**head) for head in heads]
-        body, opened = names.index("body"), self._sealer.open_shared if to_show else self._sealer.open
-        return [self._built(head, opened(row[body])) for head, row in zip(heads, rows, strict=True)]
+        opened = self._sealer.open_shared if to_show else self._sealer.open
+        return [self._built(row, opened(row["body"]) if "body" in row else {}) for row in connection.rows(query, given)]
 
-    def _built(self, head: Row, body: Json) -> Model:
-        if not self._typed.keys().isdisjoint(body):
+    def _built(self, row: Row, body: Json) -> Model:
+        layout = self._layout
+        for name in layout.unmodelled:
+            row.pop(name, None)
+        if not layout.typed.keys().isdisjoint(body):
             body = body | {
-                name: msgspec.convert(body[name], hint) for name, hint in self._typed.items() if name in body
+                name: msgspec.convert(body[name], hint) for name, hint in layout.typed.items() if name in body
             }
-        if not self._groups:
-            return self.model(**head | body)
-        item, group_of = self.model(**head), self._group_of
+        if not layout.group_of:
+            return self.model(**row, **body)
+        item, group_of = self.model(**row), layout.group_of
         for name, value in body.items():
             setattr(getattr(item, group_of[name]) if name in group_of else item, name, value)
         return item

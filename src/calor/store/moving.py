@@ -9,15 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from msgspec import Struct
-from sqlalchemy import delete, insert, select, update
-from sqlalchemy.exc import IntegrityError
 
 from calor.model import COMPLETE, Record, Stack
-from calor.store import statements, tables
-from calor.store.bulk import write_rows
-from calor.store.mapper import Row
+from calor.store import tables
+from calor.store.connection import Duplicate, Row
 from calor.store.purging import erase
-from calor.store.store import NameTaken, Store
+from calor.store.store import RAISE_EPOCH, WORK, NameTaken, Store
 from calor.template.values import Json
 
 
@@ -32,7 +29,7 @@ class Move(Struct, frozen=True):
 
 def _noted(store: Store, id: str) -> Json | None:
     with store.transaction() as connection:
-        body = connection.scalar(statements.KEY, {"id": id})
+        body = connection.scalar(tables.KEY, {"id": id})
     return store.sealer.open(body) if body else None
 
 
@@ -47,28 +44,27 @@ def has_arrived(store: Store, root_id: str, move: Move) -> bool:
 
 def moved_to(store: Store, name: str) -> str | None:
     """Where the newest deleted stack of this name went, if it left by a move."""
-    c = tables.stacks.c
-    query = select(c.id).filter_by(name=name, parent_id=None).where(c.deleted_at.is_not(None))
+    deleted = "SELECT id FROM stacks WHERE name = :name AND parent_id IS NULL AND deleted_at IS NOT NULL"
     with store.transaction() as connection:
-        id = connection.scalar(query.order_by(c.deleted_at.desc()).limit(1))
+        id = connection.scalar(f"{deleted} ORDER BY deleted_at DESC LIMIT 1", {"name": name})
     return move.to if id and (move := move_of(store, id)) else None
 
 
 def mark(store: Store, root_id: str, move: Move) -> None:
     # A part of the history that is damaged must stop the move before the stack is marked.
     for table in (tables.revisions, tables.operations):
-        store.fetch_bodies(table, select(table).filter_by(root_id=root_id))
+        store.fetch_bodies(table, f"SELECT * FROM {table} WHERE root_id = :root", {"root": root_id})
     with store.transaction(writes=True) as connection:
-        connection.execute(statements.RAISE_EPOCH, {"root": root_id}).close()
-        if connection.scalar(statements.WORK, {"root": root_id}):
+        connection.change(RAISE_EPOCH, {"root": root_id})
+        if connection.scalar(WORK, {"root": root_id}):
             raise HasWork
         row = {"id": tables.moving_id(root_id), "body": store.sealer.seal({"to": move.to, "id": move.id})}
-        write_rows(connection, tables.keys, [row], overwrite=True)
+        connection.insert(tables.keys, [row], overwrite=True)
 
 
 def unmark(store: Store, root_id: str) -> None:
     with store.transaction(writes=True) as connection:
-        connection.execute(delete(tables.keys).filter_by(id=tables.moving_id(root_id)))
+        connection.delete(tables.keys, id=tables.moving_id(root_id))
 
 
 def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: Callable[[Record], str | None]) -> None:
@@ -86,7 +82,7 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
     def moved(found: Row) -> Row:
         row = {name: value for name, value in found.items() if name != "sequence"}
         if "body" in row:
-            row["body"] = target.sealer.seal(source.sealer.open(row["body"]))
+            row["body"] = target.sealer.encrypt(source.sealer.decrypt(row["body"]))
         if "cloud_id" in row and row["id"] == root.id:
             row |= {"cloud_id": root.cloud_id, "cloud": root.cloud}
         return row | ({"server_id": digests[row["id"]]} if "server_id" in row and row["id"] in digests else {})
@@ -96,12 +92,12 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
             if has_left:
                 erase(writer, root.id)
             for table in tables.OF_STACKS:
-                query = select(table).filter_by(root_id=root.id).order_by(table.c.get("sequence", table.c.id))
-                if rows := [moved(dict(each)) for each in reader.execute(query).mappings()]:
-                    writer.execute(insert(table), rows)
+                order = "sequence" if "sequence" in table.columns else "id"
+                rows = reader.rows(f"SELECT * FROM {table} WHERE root_id = :root ORDER BY {order}", {"root": root.id})
+                writer.insert(table, list(map(moved, rows)))
             row = {"id": tables.digest_key_id(root.id), "body": target.sealer.seal(key)}
-            write_rows(writer, tables.keys, [row], overwrite=True)
-    except IntegrityError:
+            writer.insert(tables.keys, [row], overwrite=True)
+    except Duplicate:
         raise NameTaken from None
 
 
@@ -112,7 +108,7 @@ def remove(store: Store, root_id: str, at: float | None) -> None:
             erase(connection, root_id)
             return
         for table in tables.OF_STACKS:
-            rows = delete(table).filter_by(root_id=root_id)
-            connection.execute(rows.where(table.c.id != root_id) if table is tables.stacks else rows)
+            but_the_root = "AND id != :root" if table is tables.stacks else ""
+            connection.change(f"DELETE FROM {table} WHERE root_id = :root {but_the_root}", {"root": root_id})
         gone = {"deleted_at": at, "action": "DELETE", "status": COMPLETE, "body": store.sealer.seal({})}
-        connection.execute(update(tables.stacks).filter_by(id=root_id).values(gone))
+        connection.update(tables.stacks, gone, "id = :root", {"root": root_id})

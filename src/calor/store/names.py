@@ -1,4 +1,4 @@
-"""Stacks' names for a shell's completion. It uses sqlite3 directly, since SQLAlchemy is too slow to import for that."""
+"""Stacks' names for a shell's completion. It uses sqlite3 directly, since it must not wait for a lock or migrate."""
 
 import sqlite3
 from contextlib import closing

@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any
-
 from msgspec import Struct
-from sqlalchemy import Select, bindparam, func, select
 
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, ActionName, Operation, Reason, Record, Status, format_address
+from calor.model import FAILED, ActionName, Operation, Reason, Record, Status, format_address
 from calor.store import tables
 from calor.store.store import Store
+
+_BEFORE_ROLLBACK = """
+    SELECT sequence FROM events WHERE stack_id = subject.id AND is_of_stack AND action != 'ROLLBACK'
+    AND (status != 'IN_PROGRESS' OR kind = 'transition') ORDER BY sequence DESC LIMIT 1"""
+_SETBACKS = f"""
+    SELECT cause.*, subject.action AS stack_action, subject.status AS stack_status FROM stacks
+    JOIN stacks AS subject ON subject.root_id = stacks.id AND subject.operation_id = stacks.operation_id
+    JOIN events AS cause ON cause.sequence = ({_BEFORE_ROLLBACK})
+    WHERE {tables.LIVE_ROOT} AND (subject.status = 'FAILED' OR subject.action = 'ROLLBACK')"""
+# Most stacks have had no event since their own last one, and their records need not be read.
+_ENDS_WITH_OWN_EVENT = """
+    SELECT is_of_stack AND stack_id = root_id FROM events WHERE root_id = stacks.id ORDER BY sequence DESC LIMIT 1"""
+# A health mark is a failed CHECK, and no change.
+_FAILED_SINCE = f"""
+    SELECT records.* FROM stacks
+    JOIN operations ON operations.id = stacks.operation_id JOIN records ON records.root_id = stacks.id
+    WHERE {tables.LIVE_ROOT} AND stacks.status = 'COMPLETE' AND is_done AND NOT ({_ENDS_WITH_OWN_EVENT})
+    AND records.status = 'FAILED' AND is_current AND records.action != 'CHECK'
+    AND records.updated_at >= coalesce(stacks.updated_at, stacks.created_at)"""
 
 
 class Setback(Struct, frozen=True):
@@ -28,15 +43,15 @@ def setbacks(store: Store, **equal: str) -> dict[str, Setback]:
     A root has one if it has failed or was rolled back, or if the nested stack that its newest operation is on has.
     Failing those, it has one if a resource has failed since the root's own last operation, and is still failed.
     """
-    found = {}
+    found, roots = {}, tables.stacks.matching(equal)
     with store.transaction() as connection:
-        for row in connection.execute(_setbacks(tuple(equal)), equal):
-            reason = Reason(row.kind, row.reason, row.details) if row.status == FAILED else None
-            rollback = row.stack_status if row.stack_action == "ROLLBACK" else None
+        for row in connection.rows(f"{_SETBACKS} AND {roots}", equal):
+            reason = Reason(row["kind"], row["reason"], row["details"]) if row["status"] == FAILED else None
+            rollback = row["stack_status"] if row["stack_action"] == "ROLLBACK" else None
             # A nested stack's is newer than its root's.
-            if row.address or row.root_id not in found:
-                found[row.root_id] = Setback(row.address, row.action, reason, rollback)
-        failed = store.records.read(connection, _failed_since(tuple(equal)), equal, to_show=True)
+            if row["address"] or row["root_id"] not in found:
+                found[row["root_id"]] = Setback(row["address"], row["action"], reason, rollback)
+        failed = store.records.read(connection, f"{_FAILED_SINCE} AND {roots}", equal, to_show=True)
         for record in sorted(failed, key=_blame, reverse=True):
             if record.root_id not in found:
                 (stack,) = store.stacks.read(connection, store.stacks.by_id, {"id": record.stack_id}, to_show=True)
@@ -50,50 +65,11 @@ def _blame(record: Record) -> tuple[bool, float, int]:
     return record.reason_kind != "aborted", record.updated_at, len(record.status_reason.failure.get("within", ()))
 
 
-@cache
-def _failed_since(equal: tuple[str, ...]) -> Select[Any]:
-    root, operation, events, records = tables.stacks.c, tables.operations.c, tables.events.c, tables.records.c
-    is_own = events.is_of_stack & (events.stack_id == events.root_id)
-    ends_with_own = select(is_own).where(events.root_id == root.id).order_by(events.sequence.desc()).limit(1)
-    return (
-        select(tables.records)
-        .join_from(tables.stacks, tables.operations, operation.id == root.operation_id)
-        .join(tables.records, records.root_id == root.id)
-        .where(*(root[name] == bindparam(name) for name in equal))
-        .where(root.parent_id.is_(None), root.deleted_at.is_(None), root.status == COMPLETE, operation.is_done)
-        # Most stacks have had no event since their own last one, and their records need not be read.
-        .where(~ends_with_own.correlate(tables.stacks).scalar_subquery())
-        # A health mark is a failed CHECK, and no change.
-        .where(records.status == FAILED, records.is_current, records.action != "CHECK")
-        .where(records.updated_at >= func.coalesce(root.updated_at, root.created_at))
-    )
-
-
-@cache
-def _setbacks(equal: tuple[str, ...]) -> Select[Any]:
-    root, subject, cause = tables.stacks, tables.stacks.alias(), tables.events.alias()
-    events = tables.events.c
-    is_change_of_status = events.is_of_stack & ((events.status != IN_PROGRESS) | (events.kind == "transition"))
-    before_rollback = (
-        select(events.sequence)
-        .where(events.stack_id == subject.c.id, is_change_of_status, events.action != "ROLLBACK")
-        .order_by(events.sequence.desc())
-        .limit(1)
-    )
-    return (
-        select(*cause.c["root_id", "address", "action", "status", "kind", "reason", "details"])
-        .add_columns(subject.c.action.label("stack_action"), subject.c.status.label("stack_status"))
-        .join_from(root, subject, (subject.c.root_id == root.c.id) & (subject.c.operation_id == root.c.operation_id))
-        .join(cause, cause.c.sequence == before_rollback.correlate(subject).scalar_subquery())
-        .where(*(root.c[name] == bindparam(name) for name in equal))
-        .where(root.c.parent_id.is_(None), root.c.deleted_at.is_(None))
-        .where((subject.c.status == FAILED) | (subject.c.action == "ROLLBACK"))
-    )
-
-
 def undone_by(store: Store, rollback: Operation) -> Operation | None:
     """The create or update that a rollback undoes."""
-    c = tables.operations.c
-    earlier = select(tables.operations).filter_by(root_id=rollback.root_id)
-    earlier = earlier.where(c.action.in_(("CREATE", "UPDATE")), c.created_at <= rollback.created_at)
-    return next(iter(store.find(store.operations, earlier.order_by(c.created_at.desc()).limit(1))), None)
+    query = """
+        SELECT * FROM operations WHERE root_id = :root AND action IN ('CREATE', 'UPDATE') AND created_at <= :time
+        ORDER BY created_at DESC LIMIT 1"""
+    return next(
+        iter(store.find(store.operations, query, {"root": rollback.root_id, "time": rollback.created_at})), None
+    )

@@ -1,17 +1,21 @@
-"""Connecting to PostgreSQL. Only a cluster imports this, since it needs psycopg."""
+"""PostgreSQL's connections and dialect. It needs psycopg, so it is imported only when it is used."""
 
 import json
 import re
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, Engine, create_engine, event
+from psycopg.types.json import Json, set_json_dumps, set_json_loads
 
+from calor.store.connection import Connection, Database
 from calor.store.sealing import StoreError
+from calor.store.tables import columns_of_type
 from calor.template.values import Value, map_leaves
 
 if TYPE_CHECKING:
@@ -19,12 +23,13 @@ if TYPE_CHECKING:
 
 # A node that freezes inside a transaction holds its stack's row until PostgreSQL ends its session.
 IDLE_TRANSACTION_S = 8
+_IDLE_MIGRATION_S = 300
 CONNECTIONS = 20
 # Set in each transaction, since a pooler such as PgBouncer may give each one another session.
 # calor commits a note of each create request before sending it, and that note must survive a crash or a fail-over.
 # With `synchronous_commit` at `off` a commit waits for no disk, and at `local` for no synchronous replica.
 _TRANSACTION_SETTINGS = (
-    f"SELECT set_config('idle_in_transaction_session_timeout', '{IDLE_TRANSACTION_S}s', true), "
+    "SELECT set_config('idle_in_transaction_session_timeout', '{idle_s}s', true), "
     "CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') "
     "THEN set_config('synchronous_commit', 'on', true) END"
 )
@@ -66,44 +71,70 @@ def _with_texts(value: Value, change: Callable[[str], str]) -> Value:
     return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
-def connect(url: str) -> Engine:
-    """`url` is whatever libpq takes."""
-    try:
-        given = conninfo_to_dict(url)
-    except psycopg.Error:  # The error's message quotes the URL, including the password.
-        raise StoreError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
-    engine = create_engine(
-        "postgresql+psycopg://",
+def _dump_json(value: Value) -> str:
+    return json.dumps(_with_texts(value, _escape))
+
+
+def _load_json(stored: str | bytes) -> Value:
+    return _with_texts(json.loads(stored), _unescape)
+
+
+class Postgres(Database):
+    driver, alembic_url, idle_kept = psycopg, "postgresql+psycopg://", CONNECTIONS
+    encoders, decoders = dict.fromkeys(columns_of_type("JSON"), Json), {}
+    for_update, skip_locked = "FOR UPDATE", "SKIP LOCKED"
+    join_texts, json_items = "string_agg", "json_array_elements_text"
+    table_named = "SELECT 1 WHERE to_regclass(:name) IS NOT NULL"
+
+    def __init__(self, url: str) -> None:
+        """`url` is whatever libpq takes."""
+        super().__init__()
+        try:
+            self._settings: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "utf8"}
+        except psycopg.Error:  # The error's message quotes the URL, including the password.
+            raise StoreError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
+        self._slots = threading.Semaphore(CONNECTIONS)
+
+    def connect(self) -> psycopg.Connection[Any]:
         # No prepared statements: they belong to a session, which a pooler shares among its clients.
-        connect_args={**_DEFAULTS, **given, "client_encoding": "utf8", "prepare_threshold": None},
-        isolation_level="REPEATABLE READ",  # All the statements of a read see one snapshot.
-        hide_parameters=True,
-        pool_size=CONNECTIONS,
-        max_overflow=0,
-        pool_timeout=None,
-        pool_pre_ping=True,
-        use_native_hstore=False,
-        json_serializer=lambda value: json.dumps(_with_texts(value, _escape)),
-        json_deserializer=lambda stored: _with_texts(json.loads(stored), _unescape),
-    )
-    # Send many rows in one statement. Otherwise psycopg uses pipeline mode, where PostgreSQL's idle time-out does not
-    # apply, so a calor node that froze mid-transaction would keep its locks.
-    engine.dialect.use_insertmanyvalues_wo_returning = True
+        raw = psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
+        raw.adapters.register_dumper(str, _TextDumper)
+        raw.adapters.register_loader("text", _TextLoader)
+        set_json_dumps(_dump_json, raw)
+        set_json_loads(_load_json, raw)
+        return raw
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: psycopg.Connection[Any], _: Any) -> None:
-        connection.adapters.register_dumper(str, _TextDumper)
-        connection.adapters.register_loader("text", _TextLoader)
+    def cursor(self, raw: psycopg.Connection[Any]) -> psycopg.RawCursor[Any]:
+        return psycopg.RawCursor(raw)  # It sends the text as it is, where the usual cursor would parse it first.
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(_TRANSACTION_SETTINGS)
+    def begin(self, writes: bool, idle_s: int = IDLE_TRANSACTION_S) -> str:
+        # All the statements of a read see one snapshot. A write may wait for a stack's row while another process takes
+        # the stack over. It must then read the updated row, but under REPEATABLE READ it would fail.
+        isolation = "READ COMMITTED" if writes else "REPEATABLE READ"
+        return f"BEGIN ISOLATION LEVEL {isolation}; {_TRANSACTION_SETTINGS.format(idle_s=idle_s)}"
 
-    return engine
+    def begin_migration(self) -> str:
+        return self.begin(writes=True, idle_s=_IDLE_MIGRATION_S)
+
+    def turn(self, writes: bool) -> AbstractContextManager[object]:
+        return self._slots
+
+    @staticmethod
+    def placeholder(number: int) -> str:
+        return f"${number}"
+
+    def among(self, values: list[Any], number: int) -> tuple[str, list[Any]]:
+        return f"= ANY(${number})", [values]
+
+    def lock(self, connection: Connection, name: str) -> None:
+        connection.execute("SELECT pg_advisory_xact_lock(hashtext(:name))", {"name": name})
+
+    def is_lost(self, raw: psycopg.Connection[Any]) -> bool:
+        return raw.closed
 
 
 def may_lose_commits(store: "Store") -> bool:
     """Whether the database has replicas, and acknowledges a commit before any of them has it."""
     query = "SELECT current_setting('synchronous_standby_names') = '' AND EXISTS (SELECT FROM pg_stat_replication)"
     with store.transaction() as connection:
-        return bool(connection.exec_driver_sql(query).scalar())
+        return bool(connection.scalar(query))

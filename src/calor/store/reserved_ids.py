@@ -4,15 +4,11 @@ Saving a stack overwrites any row with the same id, so a supplied id could overw
 that, each id is first reserved with a placeholder row, which is marked deleted until the real stack replaces it.
 """
 
-from sqlalchemy import Connection, insert, select
-from sqlalchemy.exc import IntegrityError
-
 from calor.model import Stack
 from calor.store import tables
+from calor.store.connection import Connection, Duplicate
 from calor.store.purging import erase
 from calor.store.store import Store
-
-_AT_ONCE = 500
 
 
 class IdTaken(Exception):
@@ -24,16 +20,14 @@ class IdInOtherCloud(IdTaken):
 
 
 def _own_rows(connection: Connection, root: Stack, ids: list[str], is_new: bool) -> set[str]:
-    c, own = tables.stacks.c, set()
-    query = select(c.id, c.root_id, c.project_id, c.cloud_id, c.deleted_at)
-    for start in range(0, len(ids), _AT_ONCE):
-        rows = connection.execute(query.where(c.id.in_(ids[start : start + _AT_ONCE])))
-        for id, root_id, project_id, cloud_id, deleted_at in rows:
-            if id == root.id and cloud_id != root.cloud_id:
-                raise IdInOtherCloud
-            if (root_id, project_id) != (root.id, root.project_id) or (is_new and deleted_at is None):
-                raise IdTaken
-            own.add(id)
+    query, own = "SELECT id, root_id, project_id, cloud_id, deleted_at FROM stacks WHERE id IN :ids", set()
+    found = connection.execute(query, {"ids": ids})
+    if any(id == root.id and cloud_id != root.cloud_id for id, _, _, cloud_id, _ in found):
+        raise IdInOtherCloud
+    for id, root_id, project_id, _, deleted_at in found:
+        if (root_id, project_id) != (root.id, root.project_id) or (is_new and deleted_at is None):
+            raise IdTaken
+        own.add(id)
     return own
 
 
@@ -53,6 +47,6 @@ def reserve(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
                 if id not in own:
                     row = Stack(id=id, root_id=root.id, name=id, project_id=root.project_id, created_at=root.created_at)
                     row.parent_id, row.deleted_at, row.action = root.id, root.created_at, "DELETE"
-                    connection.execute(insert(tables.stacks), store.stacks.row(row))
-    except IntegrityError:
+                    connection.insert(tables.stacks, [store.stacks.row(row)])
+    except Duplicate:
         raise IdTaken from None

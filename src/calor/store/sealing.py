@@ -25,19 +25,22 @@ class StoreError(Exception):
     """The stored state cannot be used as it is."""
 
 
+def _encodable(value: object) -> Json:
+    if isinstance(value, Secret):
+        return {_MARK: value.value}
+    if is_dataclass(value) and not isinstance(value, Unknown):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    raise TypeError(f"{value!r} cannot be stored")
+
+
+# A `Secret` is written as {mark: value}. The mark is random, so a user's own map cannot be mistaken for a secret.
+_MARK = f"secret {os.urandom(8).hex()}"
+_encode = json.JSONEncoder(default=_encodable, separators=(",", ":"), check_circular=False).encode
+
+
 def _to_text(document: Value) -> bytes:
-    # A `Secret` is written as {mark: value}. The mark is random, so a user's own map cannot be mistaken for a secret.
-    mark = f"secret {os.urandom(8).hex()}"
-
-    def encode(value: object) -> Json:
-        if isinstance(value, Secret):
-            return {mark: value.value}
-        if is_dataclass(value) and not isinstance(value, Unknown):
-            return {each.name: getattr(value, each.name) for each in fields(value)}
-        raise TypeError(f"{value!r} cannot be stored")
-
-    text = json.dumps(document, default=encode, separators=(",", ":"), check_circular=False)
-    return f"{mark if mark in text else ''}\n{text}".encode()
+    text = _encode(document)
+    return f"{_MARK if _MARK in text else ''}\n{text}".encode()
 
 
 def _from_text(text: bytes) -> Value:
@@ -95,11 +98,11 @@ class Sealer:
                     self._take(read_keys(self._path))
                     self._seen = version
 
-    def _encrypt(self, text: bytes) -> bytes:
+    def encrypt(self, text: bytes) -> bytes:
         nonce, name = os.urandom(12), self._newest
         return _FORMAT + name + nonce + self._ciphers[name].encrypt(nonce, text, None)
 
-    def _decrypt(self, sealed: bytes) -> bytes:
+    def decrypt(self, sealed: bytes) -> bytes:
         if (name := bytes(sealed[1:5])) not in self._ciphers:
             self._follow_file()
         try:
@@ -108,10 +111,10 @@ class Sealer:
             raise StoreError("The state was sealed with a key that is not in the key file, or is damaged") from None
 
     def seal(self, document: Value) -> bytes:
-        return self._encrypt(_to_text(document))
+        return self.encrypt(_to_text(document))
 
     def open(self, sealed: bytes) -> Value:
-        return _from_text(self._decrypt(sealed))
+        return _from_text(self.decrypt(sealed))
 
     def open_shared(self, sealed: bytes) -> Value:
         """Like `open`, but a large document is cached, since clients poll big stacks. Do not change the result."""
@@ -119,7 +122,7 @@ class Sealer:
 
     def renewed(self, sealed: bytes) -> bytes:
         """A document sealed with the newest key; the very same object if it already was."""
-        return sealed if sealed[1:5] == self._newest else self._encrypt(self._decrypt(sealed))
+        return sealed if sealed[1:5] == self._newest else self.encrypt(self.decrypt(sealed))
 
     def renew(self, rows: Iterable[Json] = ()) -> None:
         """Switch to the key file's newest key, and encrypt with it any `rows` that were prepared under an older one."""

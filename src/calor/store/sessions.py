@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, delete, select
-
-from calor.store import statements
+from calor.store import tables
 from calor.store.base import BaseStore
-from calor.store.bulk import write_rows
-from calor.store.tables import delegations, keys, operations
 
 # "ended" marks a session that was ended early. "unrevoked" has tokens that Keystone has yet to revoke. "long" has a
 # token that does not fit in a cookie.
@@ -34,45 +30,45 @@ def _id(kind: Kind, name: str = "") -> str:
 def put(store: BaseStore, rows: Sequence[SessionRow]) -> None:
     with store.transaction(writes=True) as connection:
         sealed = [{"id": _id(row.kind, row.name), "body": store.sealer.seal(row)} for row in rows]
-        write_rows(connection, keys, sealed, overwrite=True)
+        connection.insert(tables.keys, sealed, overwrite=True)
 
 
 def get(store: BaseStore, kind: Kind, name: str) -> SessionRow | None:
     with store.transaction() as connection:
-        body = connection.scalar(statements.KEY, {"id": _id(kind, name)})
+        body = connection.scalar(tables.KEY, {"id": _id(kind, name)})
     return SessionRow(**store.sealer.open(body)) if body else None
 
 
 def names(store: BaseStore, kind: Kind) -> set[str]:
     """This decrypts nothing, so it is cheap enough to call every second."""
     with store.transaction() as connection:
-        ids = connection.scalars(select(keys.c.id).where(keys.c.id.startswith(_id(kind))))
+        ids = connection.scalars("SELECT id FROM keys WHERE id LIKE :pattern", {"pattern": f"{_id(kind)}%"})
         return {id.removeprefix(_id(kind)) for id in ids}
 
 
 def of_kind(store: BaseStore, kind: Kind) -> list[SessionRow]:
-    return _found(store, keys.c.id.startswith(_id(kind)))
+    return _found(store, _id(kind))
 
 
 def drop(store: BaseStore, rows: Sequence[SessionRow]) -> None:
     for row in rows:  # One at a time, so that two nodes cannot deadlock over the same rows.
         with store.transaction(writes=True) as connection:
-            connection.execute(delete(keys).filter_by(id=_id(row.kind, row.name)))
+            connection.delete(tables.keys, id=_id(row.kind, row.name))
 
 
 def drop_expired(store: BaseStore, before: float) -> None:
-    drop(store, [row for row in _found(store, keys.c.id.startswith(_PREFIX)) if row.expires_at < before])
+    drop(store, [row for row in _found(store, _PREFIX) if row.expires_at < before])
 
 
 def tokens_at_work(store: BaseStore) -> set[str]:
     """The users' tokens that running operations depend on, because Keystone has made no trust to take their place."""
-    running = select(operations.c.root_id).filter_by(is_done=False)
-    found = store.find(store.delegations, select(delegations).where(delegations.c.id.in_(running)))
+    running = "SELECT root_id FROM operations WHERE NOT is_done"
+    found = store.find(store.delegations, f"SELECT * FROM delegations WHERE id IN ({running})")
     untrusted = (each.details for each in found if not each.details.get("trust"))
     return {login["token"] for each in untrusted for login in (each.get("session"), each.get("outsider")) if login}
 
 
-def _found(store: BaseStore, condition: ColumnElement[bool]) -> list[SessionRow]:
+def _found(store: BaseStore, prefix: str) -> list[SessionRow]:
     with store.transaction() as connection:
-        bodies = connection.scalars(select(keys.c.body).where(condition)).all()
+        bodies = connection.scalars("SELECT body FROM keys WHERE id LIKE :pattern", {"pattern": f"{prefix}%"})
     return [SessionRow(**store.sealer.open(body)) for body in bodies]

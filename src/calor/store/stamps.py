@@ -9,44 +9,29 @@ import hashlib
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
-from sqlalchemy import Connection, Text, bindparam, case, cast, func, literal, select
 
 from calor.store import tables
+from calor.store.connection import Connection
 from calor.store.store import Store
 
-_root, _operation, _events, _keys = tables.stacks.c, tables.operations.c, tables.events.c, tables.keys.c
-_nested = tables.stacks.alias().c
 _SEPARATOR = ","
 
-_NEWEST_EVENT = select(func.max(_events.sequence)).where(_events.root_id == _root.id).scalar_subquery()
+_NEWEST_EVENT = "(SELECT max(sequence) FROM events WHERE root_id = stacks.id)"
 # An operation on a nested stack leaves its root's status as it is.
-_NESTED_STATUS = select(func.min(_nested.status)).where(
-    _nested.root_id == _root.id, _nested.id != _root.id, _nested.operation_id == _root.operation_id
-)
+_NESTED_STATUS = """(
+    SELECT min(status) FROM stacks AS nested
+    WHERE nested.root_id = stacks.id AND nested.id != stacks.id AND nested.operation_id = stacks.operation_id)"""
 # Between operations, work such as scaling can fail or end a failure, and has only its events to show for that.
-_PROGRESS = func.coalesce(
-    case((_operation.is_done, cast(_NEWEST_EVENT, Text)), else_=_NESTED_STATUS.scalar_subquery()), ""
-)
+_PROGRESS = f"coalesce(CASE WHEN is_done THEN CAST({_NEWEST_EVENT} AS TEXT) ELSE {_NESTED_STATUS} END, '')"
 # Whatever else a list shows of a stack, such as its tags, changes only along with one of these.
-_LISTED = _operation.id + _root.action + _root.status + _PROGRESS
-_OF_PROJECTS = (
-    select(_root.project_id, func.aggregate_strings(_LISTED, _SEPARATOR))
-    .join_from(tables.stacks, tables.operations, _operation.id == _root.operation_id)
-    .where(_root.project_id.in_(bindparam("projects", expanding=True)))
-    .where(_root.parent_id.is_(None), _root.deleted_at.is_(None))
-    .group_by(_root.project_id)
-)
+_LISTED = f"operations.id || stacks.action || stacks.status || {_PROGRESS}"
 
 # Every commit to a stack either adds an event or rewrites its commit mark; see `Store.write`.
-_MARK = select(_keys.body).where(_keys.id == literal(tables.commit_mark_id(""), Text) + _root.id).scalar_subquery()
-_NAMES = bindparam("names", type_=Text, expanding=True)
-# Appending "" stops the database from using the index on a project's stacks; those on names and ids are more selective.
-_OF_STACKS = select(_root.project_id, _root.name, _root.id, _NEWEST_EVENT, _MARK).where(
-    _root.name.in_(_NAMES) | _root.id.in_(_NAMES),
-    _root.project_id.concat("").in_(bindparam("projects", expanding=True)),
-    _root.parent_id.is_(None),
-    _root.deleted_at.is_(None),
-)
+_MARK = f"(SELECT body FROM keys WHERE keys.id = '{tables.commit_mark_id('')}' || stacks.id)"
+# Appending '' stops the database from using the index on a project's stacks; those on names and ids are more selective.
+_OF_STACKS = f"""
+    SELECT project_id, name, id, {_NEWEST_EVENT}, {_MARK} FROM stacks
+    WHERE (name IN :names OR id IN :names) AND project_id || '' IN :projects AND {tables.LIVE_ROOT}"""
 
 
 class Topic(Struct, frozen=True):
@@ -63,12 +48,16 @@ def read_stamps(store: Store, topics: Collection[Topic]) -> dict[Topic, str]:
 
 
 def _of_projects(connection: Connection, ids: Collection[str]) -> dict[Topic, list[str]]:
-    rows = connection.execute(_OF_PROJECTS, {"projects": list(ids)}) if ids else ()
+    query = f"""
+        SELECT project_id, {connection.database.join_texts}({_LISTED}, '{_SEPARATOR}')
+        FROM stacks JOIN operations ON operations.id = stacks.operation_id
+        WHERE project_id IN :projects AND {tables.LIVE_ROOT} GROUP BY project_id"""
+    rows = connection.execute(query, {"projects": ids}) if ids else ()
     return {Topic(id): sorted(listed.split(_SEPARATOR)) for id, listed in rows}
 
 
 def _of_stacks(connection: Connection, topics: Collection[Topic]) -> dict[Topic, list[str]]:
-    given = {"names": list({each.stack for each in topics}), "projects": list({each.project_id for each in topics})}
+    given = {"names": {each.stack for each in topics}, "projects": {each.project_id for each in topics}}
     by_id, by_name = {}, {}
     for project_id, name, id, event, mark in connection.execute(_OF_STACKS, given) if topics else ():
         by_id[Topic(project_id, id)] = by_name[Topic(project_id, name)] = [id, str(event), (mark or b"").hex()]

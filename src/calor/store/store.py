@@ -4,24 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import (
-    Connection,
-    Select,
-    Table,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
-from sqlalchemy.exc import IntegrityError
-
 from calor.model import (
-    IN_PROGRESS,
     Delegation,
     Event,
     Intent,
@@ -34,12 +21,13 @@ from calor.model import (
     State,
 )
 from calor.model.state import DelegationDetails
-from calor.store import statements, tables
+from calor.store import tables
 from calor.store.base import BaseStore
-from calor.store.bulk import write_rows
+from calor.store.connection import Connection, Duplicate, Row
 from calor.store.hidden import add_hidden, read_hidden
-from calor.store.mapper import Mapper, Row
-from calor.store.sealing import StoreError
+from calor.store.mapper import Mapper
+from calor.store.sealing import HEAD_BYTES, StoreError
+from calor.store.tables import LIVE_ROOT, Table
 from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
@@ -58,6 +46,19 @@ _NESTED_COLUMNS = (
     *("action", "status", "reason", "reason_kind", "updated_at"),
     *("tags", "timeout_mins", "rollback", "operation_id"),
 )
+
+RAISE_EPOCH = "UPDATE stacks SET epoch = epoch + 1 WHERE id = :root"
+WORK = """
+    SELECT id FROM operations WHERE root_id = :root AND NOT is_done
+    UNION ALL SELECT id FROM messages WHERE root_id = :root LIMIT 1"""
+_CURRENT_OPERATION = "SELECT operation_id FROM stacks WHERE id = :root"
+_NONCES = " UNION ALL ".join(
+    f"SELECT substr(body, 1, {HEAD_BYTES}) FROM {table} WHERE root_id = :root"
+    for table in (tables.stacks, tables.records, tables.intents)
+)
+# The root stacks whose newest operations are not done, with those operations. A root's status does not tell: steps go
+# on after a cancel, and an operation may be on a nested stack.
+_BUSY = f"stacks JOIN operations ON operations.id = stacks.operation_id WHERE {LIVE_ROOT} AND NOT is_done"
 
 
 class NameTaken(Exception):
@@ -105,35 +106,33 @@ class Store(BaseStore):
     def amend_delegation(self, id: str, amended: Callable[[DelegationDetails], DelegationDetails]) -> DelegationDetails:
         """Update a delegation's details atomically, even across nodes. Returns the new details."""
         with self.transaction(writes=True) as connection:
-            if self.engine.name != "sqlite":  # An advisory lock, since there may be no row to lock yet.
-                connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(id))))
-            found = self.delegations.read(connection, select(tables.delegations).filter_by(id=id))
+            connection.lock(id)  # There may be no row to lock yet.
+            found = self.delegations.read(connection, self.delegations.by_id, {"id": id})
             before = found[0].details if found else {}
             if (details := amended(before)) != before:
                 row = self.delegations.row(Delegation(id=id, details=details))
-                write_rows(connection, tables.delegations, [row], overwrite=True)
+                connection.insert(tables.delegations, [row], overwrite=True)
             return details
 
     def add_event(self, event: Event) -> None:
         with self.transaction(writes=True) as connection:
             # Lock the root's row, as every writer of events does, so that events commit in order and paging skips none.
-            connection.execute(select(tables.stacks.c.id).filter_by(id=event.root_id).with_for_update())
-            connection.execute(insert(tables.events), self.events.row(event))
+            connection.lock_stack(event.root_id)
+            connection.insert(tables.events, [self.events.row(event)])
 
     def post_once(self, message: Message, receipt: Operation) -> None:
         """Store a message along with its receipt, or raise `Overtaken` if that receipt is stored already."""
         try:
             with self.transaction(writes=True) as connection:
-                connection.execute(insert(tables.operations), self.operations.row(receipt))
-                connection.execute(insert(tables.messages), self.messages.row(message))
-        except IntegrityError:
+                connection.insert(tables.operations, [self.operations.row(receipt)])
+                connection.insert(tables.messages, [self.messages.row(message)])
+        except Duplicate:
             raise Overtaken from None
 
     def roots(self, **equal: str) -> list[Stack]:
         """The root stacks that are not deleted, oldest first."""
-        c = tables.stacks.c
-        query = select(tables.stacks).where(c.parent_id.is_(None), c.deleted_at.is_(None)).filter_by(**equal)
-        return self.find(self.stacks, query.order_by(c.created_at))
+        query = f"SELECT * FROM stacks WHERE {LIVE_ROOT} AND {tables.stacks.matching(equal)} ORDER BY created_at"
+        return self.find(self.stacks, query, equal)
 
     def roots_outside(self, cloud_ids: Collection[str], project_id: str) -> list[Stack]:
         return [each for each in self.roots(project_id=project_id) if each.cloud_id not in cloud_ids]
@@ -160,18 +159,18 @@ class Store(BaseStore):
         return True
 
     def events_of(self, root_id: str) -> list[Event]:
-        query = select(tables.events).filter_by(root_id=root_id).order_by(tables.events.c.sequence)
-        return self.find(self.events, query)
+        return self.where(self.events, root_id=root_id)
 
     def abandoned_intents(self, project_id: str, cloud_id: str) -> list[Intent]:
-        return self.find(self.intents, statements.ABANDONED_INTENTS, {"project_id": project_id, "cloud_id": cloud_id})
+        query = """
+            SELECT intents.* FROM intents JOIN stacks ON stacks.id = intents.root_id
+            WHERE intents.project_id = :project AND record_id IS NULL AND cloud_id = :cloud ORDER BY sent_at"""
+        return self.find(self.intents, query, {"project": project_id, "cloud": cloud_id})
 
     def roots_to_sweep(self, root_id: str | None = None) -> list[Stack]:
         """The stacks, even deleted ones, that gave up on a create request which may yet produce a stray object."""
-        abandoned = select(tables.intents.c.root_id).filter_by(
-            record_id=None, **({"root_id": root_id} if root_id else {})
-        )
-        return self.find(self.stacks, select(tables.stacks).where(tables.stacks.c.id.in_(abandoned)))
+        abandoned = f"SELECT root_id FROM intents WHERE record_id IS NULL {'AND root_id = :root' if root_id else ''}"
+        return self.find(self.stacks, f"SELECT * FROM stacks WHERE id IN ({abandoned})", {"root": root_id})
 
     def record_of(self, project_id: str, physical_id: str, cloud_id: str | None = None) -> Record | None:
         return next(iter(self.records_of(project_id, physical_id, cloud_id)), None)
@@ -179,10 +178,10 @@ class Store(BaseStore):
     def records_of(self, project_id: str, physical_id: str, cloud_id: str | None = None) -> list[Record]:
         """The records of an object, in any of a project's stacks."""
         self.include(cloud_id, [physical_id])
-        owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
-        query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
-        query = query if cloud_id is None else query.where(tables.stacks.c.cloud_id == cloud_id)
-        return self.find(self.records, query.where(tables.records.c.physical_id == physical_id))
+        query = f"""
+            SELECT records.* FROM records JOIN stacks ON stacks.id = records.root_id
+            WHERE project_id = :project AND physical_id = :id {"" if cloud_id is None else "AND cloud_id = :cloud"}"""
+        return self.find(self.records, query, {"project": project_id, "id": physical_id, "cloud": cloud_id})
 
     def load(self, root_id: str, *, fingerprinted: bool = False) -> State:
         with self.transaction() as connection:
@@ -191,11 +190,14 @@ class Store(BaseStore):
             return state
 
     def _load(self, connection: Connection, root_id: str) -> State:
-        given = {"root": root_id}
-        stacks = self.stacks.read(connection, statements.LIVE_STACKS, given)
-        records = self.records.read(connection, statements.RECORDS, given)
+        def read(mapper: Mapper[Any], rest: str) -> list[Any]:
+            query = f"SELECT * FROM {mapper.table} WHERE root_id = :root {rest}"
+            return mapper.read(connection, query, {"root": root_id})
+
+        stacks = read(self.stacks, "AND (deleted_at IS NULL OR id = :root)")
         root = next(stack for stack in stacks if stack.id == root_id)
-        state = State(root, stacks, records, self.intents.read(connection, statements.WAITING_INTENTS, given))
+        records = read(self.records, "ORDER BY created_at, id")
+        state = State(root, stacks, records, read(self.intents, "AND record_id IS NOT NULL"))
         state.hidden = read_hidden(connection, self.sealer, root_id)
         return state
 
@@ -210,14 +212,15 @@ class Store(BaseStore):
         """
         given = {"root": root_id}
         with self.transaction(writes=True) as connection:
-            epoch = connection.execute(statements.RAISE_EPOCH, given).scalar_one()
+            connection.change(RAISE_EPOCH, given)
+            [epoch] = connection.scalars("SELECT epoch FROM stacks WHERE id = :root", given)
             self._require_not_moving(connection, root_id)
         # Load outside the write transaction, so as not to hold up other stacks' writers. The previous owner cannot
         # change this stack in between, because its epoch is now out of date.
         with self.transaction() as connection:
             is_current = (
                 known is not None
-                and known.root.operation_id == connection.scalar(statements.CURRENT_OPERATION, given)
+                and known.root.operation_id == connection.scalar(_CURRENT_OPERATION, given)
                 and (epoch == 1 or known.fingerprint == _fingerprint(connection, root_id))
             )
             state = known if known and is_current else self._load(connection, root_id)
@@ -226,13 +229,13 @@ class Store(BaseStore):
                 epoch,
                 state,
                 self.operations.read(connection, self.operations.by_id, {"id": state.root.operation_id})[0],
-                self.messages.read(connection, statements.INBOX, given),
-                self.snapshots.read(connection, statements.SNAPSHOTS, given),
+                self.messages.read(connection, "SELECT * FROM messages WHERE root_id = :root ORDER BY sequence", given),
+                self.snapshots.read(connection, "SELECT * FROM snapshots WHERE root_id = :root", given),
             )
 
     def has_work(self, root_id: str) -> bool:
         with self.transaction() as connection:
-            return connection.scalar(statements.WORK, {"root": root_id}) is not None
+            return connection.scalar(WORK, {"root": root_id}) is not None
 
     def submit(
         self,
@@ -248,7 +251,7 @@ class Store(BaseStore):
         `base` is what the request read, or None for a new stack. `nested` is the stack that the operation is on, if
         that is not the root.
         """
-        row, c = self.stacks.row(root), tables.stacks.c
+        row = self.stacks.row(root)
         revision = next((each for each in beside if isinstance(each, Revision)), None)
         hidden = hidden_in(Bundle.from_json(revision.bundle)) if revision else NONE_HIDDEN
         try:
@@ -257,31 +260,34 @@ class Store(BaseStore):
                 if operation.takes_over:
                     self._require_no_rival(connection, root, operation)
                 if base is None:
-                    connection.execute(insert(tables.stacks), row)
+                    connection.insert(tables.stacks, [row])
                 else:
-                    retarget = statements.RETARGET
-                    running = [c.status == IN_PROGRESS] if base.is_running else []
-                    retarget = retarget.where(*running) if running and not nested else retarget
-                    given = {"root": root.id, "base": base.operation_id, **_only(row, _TARGET_COLUMNS)}
-                    if not connection.execute(retarget, given).rowcount:
-                        raise Overtaken
-                    self._require_not_moving(connection, root.id)
-                    if nested:
-                        shown = update(tables.stacks).where(c.id == nested.id, c.deleted_at.is_(None), *running)
-                        if not connection.execute(shown, _only(self.stacks.row(nested), _NESTED_COLUMNS)).rowcount:
-                            raise Overtaken
-                    connection.execute(statements.END_OPERATIONS, {"root": root.id})
+                    self._retarget(connection, row, base, nested)
                 for item in beside:
                     mapper: Mapper[Any] = self.revisions if isinstance(item, Revision) else self.snapshots
-                    connection.execute(insert(mapper.table), mapper.row(item))
-                connection.execute(insert(tables.operations), self.operations.row(operation))
-                connection.execute(insert(tables.events), self.events.row(event))
+                    connection.insert(mapper.table, [mapper.row(item)])
+                connection.insert(tables.operations, [self.operations.row(operation)])
+                connection.insert(tables.events, [self.events.row(event)])
                 add_hidden(connection, self.sealer, root.id, hidden)
-        except IntegrityError:
+        except Duplicate:
             raise NameTaken from None
 
+    def _retarget(self, connection: Connection, root: Row, base: Base, nested: Stack | None) -> None:
+        """Point a stack at its new operation, and end the earlier ones."""
+        given = {"root": root["id"], "base": base.operation_id, "nested": nested and nested.id}
+        running = "AND status = 'IN_PROGRESS'" if base.is_running else ""
+        as_read = f"id = :root AND operation_id = :base AND deleted_at IS NULL {'' if nested else running}"
+        if not connection.update(tables.stacks, _only(root, _TARGET_COLUMNS), as_read, given):
+            raise Overtaken
+        self._require_not_moving(connection, root["id"])
+        if nested:
+            shown = {name: getattr(nested, name) for name in _NESTED_COLUMNS}
+            if not connection.update(tables.stacks, shown, f"id = :nested AND deleted_at IS NULL {running}", given):
+                raise Overtaken
+        connection.change("UPDATE operations SET is_done = TRUE WHERE root_id = :root AND NOT is_done", given)
+
     def _require_not_moving(self, connection: Connection, root_id: str) -> None:
-        if body := connection.scalar(statements.KEY, {"id": tables.moving_id(root_id)}):
+        if body := connection.scalar(tables.KEY, {"id": tables.moving_id(root_id)}):
             raise StoreError(
                 f"The stack is being moved to {self.sealer.open(body)['to']}. "
                 "If that was interrupted, run the same `calor state move` again, or with --cancel."
@@ -292,8 +298,7 @@ class Store(BaseStore):
 
         That operation may not have stored a record for the object yet, so checking records alone would miss it.
         """
-        if self.engine.name != "sqlite":
-            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"owners of {root.project_id}"))))
+        connection.lock(f"owners of {root.project_id}")
         for other in self._running(connection, root):
             if not set(other.takes_over).isdisjoint(operation.takes_over):
                 raise AlreadyOwned
@@ -304,10 +309,11 @@ class Store(BaseStore):
             return self._running(connection, root)
 
     def _running(self, connection: Connection, root: Stack) -> list[Operation]:
-        c = tables.stacks.c
-        busy = _with_operations(tables.operations)
-        busy = busy.where(c.project_id == root.project_id, c.cloud_id == root.cloud_id, c.id != root.id)
-        return self.operations.read(connection, busy)
+        query = (
+            f"SELECT operations.* FROM {_BUSY} AND project_id = :project AND cloud_id = :cloud AND stacks.id != :root"
+        )
+        given = {"project": root.project_id, "cloud": root.cloud_id, "root": root.id}
+        return self.operations.read(connection, query, given)
 
     def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
         """Commit changes from the process that owns the stack. Return False if a newer operation has been stored."""
@@ -315,33 +321,31 @@ class Store(BaseStore):
         with self.transaction(writes=True) as connection:
             self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))
             touched = {"body": batch.root["body"]} if batch.root else {"epoch": epoch}
-            stored = connection.execute(statements.AS_OWNER, own | touched).first()
-            if stored is None:
+            if not connection.update(tables.stacks, touched, "id = :root AND epoch = :owner", own):
                 raise Overtaken
-            is_newest = bool(stored[0] == batch.operation_id)
+            newest_id = connection.scalar(_CURRENT_OPERATION, own)
+            is_newest = bool(newest_id == batch.operation_id)
             if batch.root and is_newest:
-                connection.execute(statements.AS_OWNER, own | _only(batch.root, _TARGET_COLUMNS)).close()
-            subjects = set() if is_newest else self._keep_statuses(connection, root_id, stored[0], batch)
+                connection.update(tables.stacks, _only(batch.root, _TARGET_COLUMNS), "id = :root", own)
+            subjects = set() if is_newest else self._keep_statuses(connection, root_id, newest_id, batch)
             for table, rows in batch.saved.items():
                 if is_newest or table is not tables.operations:
-                    write_rows(connection, table, rows, overwrite=True)
+                    connection.insert(table, rows, overwrite=True)
             for table, ids in batch.removed.items():
-                for chunk in _chunks(ids, 500):
-                    connection.execute(delete(table).where(table.c.id.in_(chunk)))
+                connection.change(f"DELETE FROM {table} WHERE id IN :ids", {"ids": ids})
             events = [row for row in batch.events if not (row["is_of_stack"] and row["stack_id"] in subjects)]
             if events:
-                write_rows(connection, tables.events, events, overwrite=False)
+                connection.insert(tables.events, events)
             elif (batch.root or batch.saved or batch.removed) and not self.is_shared:
                 # So that the stack's stamp changes; see `stamps.py`. Each sealing gives other bytes.
                 mark = {"id": tables.commit_mark_id(root_id), "body": self.sealer.seal({})}
-                write_rows(connection, tables.keys, [mark], overwrite=True)
+                connection.insert(tables.keys, [mark], overwrite=True)
             return is_newest
 
     def _keep_statuses(self, connection: Connection, root_id: str, newest_id: str, batch: Batch) -> set[str]:
         """Keep an overtaken operation's batch from changing the stacks that show the newest one. Return their ids."""
-        query = select(tables.stacks.c.id, *(tables.stacks.c[name] for name in _NESTED_COLUMNS))
-        found = connection.execute(query.filter_by(root_id=root_id, operation_id=newest_id))
-        stored = {each.id: each._asdict() for each in found}
+        query = f"SELECT id, {', '.join(_NESTED_COLUMNS)} FROM stacks WHERE root_id = :root AND operation_id = :newest"
+        stored = {each["id"]: each for each in connection.rows(query, {"root": root_id, "newest": newest_id})}
         for row in batch.saved.get(tables.stacks, ()):
             if row["deleted_at"] is None:
                 row.update(stored.get(row["id"], {}))
@@ -349,31 +353,14 @@ class Store(BaseStore):
 
     def unfinished(self) -> list[str]:
         """The ids of the root stacks that have work waiting."""
-        busy = _with_operations(tables.stacks.c.id)
         with self.transaction() as connection:
-            return list(connection.scalars(busy.union(select(tables.messages.c.root_id))))
-
-
-def _with_operations(selected: Any) -> Select[Any]:
-    """Select from the root stacks whose newest operations are not done, and from those operations.
-
-    A root's status does not tell: steps go on after a cancel, and an operation may be on a nested stack.
-    """
-    c, operations = tables.stacks.c, tables.operations
-    joined = select(selected).select_from(tables.stacks.join(operations, operations.c.id == c.operation_id))
-    return joined.where(c.parent_id.is_(None), c.deleted_at.is_(None), ~operations.c.is_done)
+            return connection.scalars(f"SELECT stacks.id FROM {_BUSY} UNION SELECT root_id FROM messages")
 
 
 def _fingerprint(connection: Connection, root_id: str) -> bytes:
     """A digest of a stack's rows. It changes at every write, since each row is sealed with a new nonce."""
-    return hashlib.sha256(b"".join(sorted(connection.scalars(statements.NONCES, {"root": root_id})))).digest()
+    return hashlib.sha256(b"".join(sorted(connection.scalars(_NONCES, {"root": root_id})))).digest()
 
 
 def _only(row: Row, names: Iterable[str]) -> Json:
     return {name: row[name] for name in names}
-
-
-def _chunks(items: Iterable[str], size: int) -> Iterator[list[str]]:
-    iterator = iter(items)
-    while chunk := list(itertools.islice(iterator, size)):
-        yield chunk

@@ -1,223 +1,212 @@
-"""The tables. A model's field with no column of its name is kept in the row's sealed `body`."""
+"""The tables, as a new SQLite database gets them. A model's field with no column is kept in the row's sealed `body`."""
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Dialect,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-    text,
-)
+from collections.abc import Iterable, Mapping, Sequence
 
-METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
 SCHEMA_REVISION = "7"
+LIVE_ROOT = "stacks.parent_id IS NULL AND stacks.deleted_at IS NULL"
 
-_LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
+_ID, _SEQUENCE = "TEXT NOT NULL PRIMARY KEY", "INTEGER NOT NULL PRIMARY KEY"
+_TEXT, _TIME, _FLAG, _SEALED = "TEXT NOT NULL", "DOUBLE NOT NULL", "BOOLEAN NOT NULL", "BLOB NOT NULL"
+
+ALL: list["Table"] = []
 
 
-class _Reason(TypeDecorator[str]):
-    """Text that may quote a cloud or a plug-in, and so may hold a lone surrogate, which SQLite refuses."""
+class Table:
+    def __init__(self, name: str, indexed: Sequence[str] = (), /, **columns: str) -> None:
+        self.name, self.indexed, self.columns = name, indexed, columns
+        ALL.append(self)
 
-    impl, cache_ok = Text, True
+    def __str__(self) -> str:
+        return self.name
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        if value is None or value.isascii() or dialect.name != "sqlite":  # `postgres.py` escapes all text.
-            return value
-        return value.encode(errors="backslashreplace").decode()
+    def column(self, name: str) -> str:
+        """A column's name for SQL text. Any other name is refused, so that no caller's text can get in."""
+        if name not in self.columns:
+            raise KeyError(name)
+        return f"{self.name}.{name}"
+
+    def matching(self, equal: Mapping[str, object]) -> str:
+        """The condition that columns have these values, which the statement must also be given."""
+        tests = (self.column(name) + (" IS NULL" if each is None else f" = :{name}") for name, each in equal.items())
+        return " AND ".join(tests) or "TRUE"
+
+    def among(self, names: Iterable[str]) -> str:
+        """The condition that each of these columns has one of the values that are given under its name."""
+        return " AND ".join(f"{self.column(name)} IN :{name}" for name in names) or "TRUE"
+
+    @property
+    def header(self) -> str:
+        """The columns but for the sealed body, whose size grows with the template's."""
+        return ", ".join(self.column(name) for name in self.columns if name != "body")
 
 
 stacks = Table(
     "stacks",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("parent_id", Text),
-    Column("name", Text, nullable=False, index=True),
-    Column("project_id", Text, nullable=False),
-    Column("region", Text, nullable=False),
-    Column("cloud", Text, nullable=False),
-    Column("cloud_id", Text, nullable=False, server_default=""),
-    Column("action", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("reason", _Reason, nullable=False),
-    Column("reason_kind", Text, nullable=False, server_default="transition"),
-    Column("created_at", Double, nullable=False),
-    Column("updated_at", Double),
-    Column("deleted_at", Double),
-    Column("user_name", Text, nullable=False),
-    Column("description", Text),
-    Column("tags", JSON, nullable=False),
-    Column("timeout_mins", Integer),
-    Column("rollback", Boolean, nullable=False),
-    Column("operation_id", Text),
-    Column("revision_id", Text),
+    ["root_id", "name"],
+    id=_ID,
+    root_id=_TEXT,
+    parent_id="TEXT",
+    name=_TEXT,
+    project_id=_TEXT,
+    region=_TEXT,
+    cloud=_TEXT,
+    cloud_id=f"{_TEXT} DEFAULT ''",
+    action=_TEXT,
+    status=_TEXT,
+    reason=_TEXT,
+    reason_kind=f"{_TEXT} DEFAULT 'transition'",
+    created_at=_TIME,
+    updated_at="DOUBLE",
+    deleted_at="DOUBLE",
+    user_name=_TEXT,
+    description="TEXT",
+    tags="JSON NOT NULL",
+    timeout_mins="INTEGER",
+    rollback=_FLAG,
+    operation_id="TEXT",
+    revision_id="TEXT",
     # Incremented by each process that takes the stack over. Every write checks it, which shuts the old owner out.
-    Column("epoch", Integer, nullable=False, server_default="0"),
-    Column("body", LargeBinary, nullable=False),
-    Index(
-        "live_names",
-        *("project_id", "name", "cloud_id", "region"),
-        unique=True,
-        sqlite_where=_LIVE_ROOT,
-        postgresql_where=_LIVE_ROOT,
-    ),
-    Index("live_by_age", "project_id", "created_at", sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT),
+    epoch="INTEGER NOT NULL DEFAULT '0'",
+    body=_SEALED,
 )
 
-clouds = Table(
-    "clouds",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
+clouds = Table("clouds", id=_ID, body=_SEALED)
 
 records = Table(
     "records",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("stack_id", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("type", Text, nullable=False),
-    Column("implementation", Text, nullable=False),
-    Column("physical_id", Text, index=True),
-    Column("action", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("reason", _Reason, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("updated_at", Double, nullable=False),
-    Column("is_current", Boolean, nullable=False),
-    Column("server_id", Text, index=True),
-    Column("body", LargeBinary, nullable=False),
-    Index("records_by_name", "stack_id", "name"),
+    ["root_id", "physical_id", "server_id"],
+    id=_ID,
+    root_id=_TEXT,
+    stack_id=_TEXT,
+    name=_TEXT,
+    type=_TEXT,
+    implementation=_TEXT,
+    physical_id="TEXT",
+    action=_TEXT,
+    status=_TEXT,
+    reason=_TEXT,
+    created_at=_TIME,
+    updated_at=_TIME,
+    is_current=_FLAG,
+    server_id="TEXT",
+    body=_SEALED,
 )
 
-revisions = Table(
-    "revisions",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("created_at", Double, nullable=False),
-    Column("user_name", Text, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-)
+revisions = Table("revisions", ["root_id"], id=_ID, root_id=_TEXT, created_at=_TIME, user_name=_TEXT, body=_SEALED)
 
 operations = Table(
     "operations",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("action", Text, nullable=False),
-    Column("revision_id", Text),
-    Column("created_at", Double, nullable=False),
-    Column("deadline", Double, nullable=False),
-    Column("is_done", Boolean, nullable=False),
-    Column("body", LargeBinary, nullable=False),
+    ["root_id"],
+    id=_ID,
+    root_id=_TEXT,
+    action=_TEXT,
+    revision_id="TEXT",
+    created_at=_TIME,
+    deadline=_TIME,
+    is_done=_FLAG,
+    body=_SEALED,
 )
 
 intents = Table(
     "intents",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("project_id", Text, nullable=False),
-    Column("region", Text, nullable=False),
-    Column("record_id", Text),
-    Column("sent_at", Double, nullable=False),
-    Column("body", LargeBinary, nullable=False),
+    ["root_id"],
+    id=_ID,
+    root_id=_TEXT,
+    project_id=_TEXT,
+    region=_TEXT,
+    record_id="TEXT",
+    sent_at=_TIME,
+    body=_SEALED,
 )
 
 events = Table(
     "events",
-    METADATA,
-    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("id", Text, nullable=False),
-    Column("root_id", Text, nullable=False),
-    Column("stack_id", Text, nullable=False),
-    Column("address", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("type", Text, nullable=False),
-    Column("physical_id", Text),
-    Column("action", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("reason", _Reason, nullable=False),
-    Column("kind", Text, nullable=False, server_default="transition"),
-    Column("details", JSON(none_as_null=True)),
-    Column("time", Double, nullable=False),
-    Column("is_of_stack", Boolean, nullable=False),
-    Index("events_of_root", "root_id", "sequence"),
-    Index("events_of_stack", "stack_id", "sequence"),
+    sequence=_SEQUENCE,
+    id=_TEXT,
+    root_id=_TEXT,
+    stack_id=_TEXT,
+    address=_TEXT,
+    name=_TEXT,
+    type=_TEXT,
+    physical_id="TEXT",
+    action=_TEXT,
+    status=_TEXT,
+    reason=_TEXT,
+    kind=f"{_TEXT} DEFAULT 'transition'",
+    details="JSON",
+    time=_TIME,
+    is_of_stack=_FLAG,
 )
 
 messages = Table(
     "messages",
-    METADATA,
-    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("id", Text, nullable=False, unique=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("kind", Text, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("body", LargeBinary, nullable=False),
+    ["root_id"],
+    sequence=_SEQUENCE,
+    id=f"{_TEXT} UNIQUE",
+    root_id=_TEXT,
+    kind=_TEXT,
+    created_at=_TIME,
+    body=_SEALED,
 )
 
 snapshots = Table(
     "snapshots",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("name", Text),
-    Column("action", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("reason", _Reason, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("body", LargeBinary, nullable=False),
+    ["root_id"],
+    id=_ID,
+    root_id=_TEXT,
+    name="TEXT",
+    action=_TEXT,
+    status=_TEXT,
+    reason=_TEXT,
+    created_at=_TIME,
+    body=_SEALED,
 )
 
 retained = Table(
-    "retained",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("root_id", Text, nullable=False, index=True),
-    Column("project_id", Text, nullable=False),
-    Column("physical_id", Text, nullable=False, index=True),
-    Column("address", Text, nullable=False),
+    "retained", ["root_id", "physical_id"], id=_ID, root_id=_TEXT, project_id=_TEXT, physical_id=_TEXT, address=_TEXT
 )
 
-delegations = Table(
-    "delegations",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
+delegations = Table("delegations", id=_ID, body=_SEALED)
 
 software = Table(
     "software",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("project_id", Text, nullable=False, index=True),
-    Column("kind", Text, nullable=False),
-    Column("server_id", Text, index=True),
-    Column("config_id", Text),
-    Column("created_at", Double, nullable=False),
-    Column("updated_at", Double),
-    Column("body", LargeBinary, nullable=False),
+    ["project_id", "server_id"],
+    id=_ID,
+    project_id=_TEXT,
+    kind=_TEXT,
+    server_id="TEXT",
+    config_id="TEXT",
+    created_at=_TIME,
+    updated_at="DOUBLE",
+    body=_SEALED,
 )
 
-keys = Table(
-    "keys",
-    METADATA,
-    Column("id", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
+keys = Table("keys", id=_ID, body=_SEALED)
+
+hidden_values = Table("hidden_values", ["root_id"], id=_ID, root_id=_TEXT, body=_SEALED)  # `id` is the root's too.
+
+OF_STACKS = [table for table in ALL if "root_id" in table.columns]
+SEALED = [table for table in ALL if "body" in table.columns]
+KEY = "SELECT body FROM keys WHERE id = :id"
+
+
+def schema() -> list[str]:
+    live_roots = "WHERE parent_id IS NULL AND deleted_at IS NULL"
+    return [
+        *(f"CREATE TABLE {table} ({', '.join(map(' '.join, table.columns.items()))})" for table in ALL),
+        *(f"CREATE INDEX ix_{table}_{name} ON {table} ({name})" for table in ALL for name in table.indexed),
+        f"CREATE UNIQUE INDEX live_names ON stacks (project_id, name, cloud_id, region) {live_roots}",
+        f"CREATE INDEX live_by_age ON stacks (project_id, created_at) {live_roots}",
+        "CREATE INDEX records_by_name ON records (stack_id, name)",
+        "CREATE INDEX events_of_root ON events (root_id, sequence)",
+        "CREATE INDEX events_of_stack ON events (stack_id, sequence)",
+    ]
+
+
+def columns_of_type(type: str) -> set[str]:
+    """A name has the same type in every table, so values are converted by their columns' names."""
+    return {name for table in ALL for name, declared in table.columns.items() if declared.startswith(type)}
 
 
 def digest_key_id(root_id: str) -> str:
@@ -237,14 +226,3 @@ def commit_mark_id(root_id: str) -> str:
 
 def key_ids(root_id: str) -> tuple[str, ...]:
     return digest_key_id(root_id), moving_id(root_id), commit_mark_id(root_id)
-
-
-hidden_values = Table(
-    "hidden_values",
-    METADATA,
-    Column("id", Text, primary_key=True),  # the root stack's id
-    Column("root_id", Text, nullable=False, index=True),
-    Column("body", LargeBinary, nullable=False),
-)
-
-OF_STACKS = [table for table in METADATA.sorted_tables if "root_id" in table.c]

@@ -9,12 +9,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import Connection, Table, select, update
 
+from calor.store.connection import Connection, DatabaseError
 from calor.store.private_files import locked, sync_folder
 from calor.store.sealing import StoreError, read_keys, write_keys
+from calor.store.sqlite import Sqlite
 from calor.store.store import Store
-from calor.store.tables import METADATA
+from calor.store.tables import SEALED, Table
 
 _ROWS_AT_ONCE = 100
 _DRAFT = ".backup-"
@@ -35,16 +36,17 @@ def rotate_key(store: Store, key_file: Path, *, keep_old: bool = False) -> int:
             write_keys(key_file, [new, *read_keys(key_file)])
             count = reseal(store)
             if not keep_old:
-                _erase_old_pages(store)
+                assert isinstance(store.database, Sqlite)
+                store.database.compact()  # Its free pages and its log still hold data that the old key decrypts.
                 write_keys(key_file, [new])
             return count
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, DatabaseError) as error:
         raise StoreError(f"The rotation stopped, and can be run again: {error}") from None
 
 
 def reseal(store: Store) -> int:
     """Encrypt every row with the first key of the key file."""
-    return sum(_reseal(store, table) for table in METADATA.sorted_tables if "body" in table.c)
+    return sum(_reseal(store, table) for table in SEALED)
 
 
 def _reseal(store: Store, table: Table) -> int:
@@ -56,8 +58,8 @@ def _reseal(store: Store, table: Table) -> int:
     after, count = "", 0
     while True:
         with store.transaction(writes=True) as connection:
-            page = select(table.c.id).where(table.c.id > after).order_by(table.c.id).limit(_ROWS_AT_ONCE)
-            ids = connection.scalars(page).all()
+            page = f"SELECT id FROM {table} WHERE id > :after ORDER BY id LIMIT {_ROWS_AT_ONCE}"
+            ids = connection.scalars(page, {"after": after})
             # Skip locked rows, and do them singly below: waiting for one while holding others could deadlock.
             renewed = _renew(store, connection, table, ids, skip_locked=True)
         for id in ids:
@@ -74,21 +76,14 @@ def _renew(
     store: Store, connection: Connection, table: Table, ids: Sequence[str], skip_locked: bool
 ) -> dict[str, bool]:
     """Re-encrypt some rows. Returns, for each row that could be locked, whether it was under an older key."""
-    rows = select(table.c.id, table.c.body).where(table.c.id.in_(ids)).with_for_update(skip_locked=skip_locked)
+    locking = f"{store.database.for_update} {store.database.skip_locked if skip_locked else ''}"
     renewed = {}
-    for id, body in connection.execute(rows).all():
+    for id, body in connection.execute(f"SELECT id, body FROM {table} WHERE id IN :ids {locking}", {"ids": ids}):
         fresh = store.sealer.renewed(body)
         renewed[id] = fresh is not body
         if renewed[id]:
-            connection.execute(update(table).filter_by(id=id).values(body=fresh))
+            connection.update(table, {"body": fresh}, "id = :id", {"id": id})
     return renewed
-
-
-def _erase_old_pages(store: Store) -> None:
-    """Compact the database, since SQLite's free pages and its log still hold data that the old key decrypts."""
-    with closing(store.engine.raw_connection()) as raw:
-        raw.cursor().execute("VACUUM")
-        raw.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def back_up(folder: Path, target: Path) -> None:

@@ -2,9 +2,9 @@ import html
 import re
 
 import pytest
-from sqlalchemy import event
 
 from tests.service.reports.support import ask, ask_server, group, work
+from tests.store.databases import noted_statements
 from tests.world import attr, hot, ref, resource
 
 INNER = hot({"net": resource("OS::Neutron::Net"), "port": resource("OS::Neutron::Port", network=ref("net"))})
@@ -128,11 +128,10 @@ def test_a_hidden_id_is_masked(world):
     assert [node["physical_id"] for node in ask(stack, "graph")["nodes"]] == ["******"]
 
 
-def test_the_number_of_statements_does_not_grow_with_the_stack(world):
+def test_the_number_of_statements_does_not_grow_with_the_stack(world, monkeypatch):
     files = {"inner.yaml": hot({"a": work()})}
     stacks = [world.up(hot({"web": group(count, {"type": "inner.yaml"})}), files=files) for count in (1, 30)]
-    statements, counts = [], []
-    event.listen(world.installation.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    statements, counts = noted_statements(monkeypatch), []
 
     for stack in stacks:
         statements.clear()

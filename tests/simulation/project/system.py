@@ -7,8 +7,7 @@ import logging
 import random
 import traceback
 from dataclasses import dataclass
-
-from sqlalchemy import select
+from types import SimpleNamespace
 
 from calor.api.app import create_app
 from calor.api.identity import Identity
@@ -20,7 +19,6 @@ from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, NoReply, Sandbox
 from calor.service.orchestrator import Orchestrator
-from calor.store import tables
 from calor.template.limits import Limits
 from tests.simulation.harness import Crashable, empty
 from tests.simulation.offers import offers_under
@@ -78,10 +76,9 @@ class System(logging.Handler):
 
         These are the events that the API lists, but they are read from the store, since the API rounds their times.
         """
-        c, changed = tables.events.c, {}
+        query, changed = "SELECT * FROM events WHERE sequence > :last ORDER BY sequence", {}
         with self.store.transaction() as connection:
-            rows = connection.execute(select(tables.events).where(c.sequence > self._last_event).order_by(c.sequence))
-            for row in rows:
+            for row in (SimpleNamespace(**each) for each in connection.rows(query, {"last": self._last_event})):
                 name, time = self._names.setdefault(row.root_id, row.name), self._stored_at.get(row.id, row.time)
                 self._last_event, changed[name] = row.sequence, None
                 fields = (row.address, row.type, row.physical_id, row.action, row.status, row.reason, row.is_of_stack)

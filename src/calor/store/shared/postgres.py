@@ -6,12 +6,10 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from psycopg import errors
-from sqlalchemy import Row, text
-from sqlalchemy.exc import DBAPIError, OperationalError
+from psycopg import OperationalError, errors
 
-from calor.store.database import for_writing
-from calor.store.postgres import connect
+from calor.store import postgres
+from calor.store.connection import DatabaseError
 from calor.store.sealing import StoreError
 from calor.store.shared.objects import Found, Transient
 
@@ -29,23 +27,22 @@ _NAMES = "SELECT name FROM calor_state WHERE name >= :prefix AND name < :prefix 
 
 class Postgres:
     def __init__(self, url: str) -> None:
-        self._engine, self._has_connected = for_writing(connect(url)), False
+        self._database, self._has_connected = postgres.Postgres(url), False
 
-    def _run(self, statements: Sequence[str], given: dict[str, Any], is_read: bool) -> Sequence[Row[Any]]:
+    def _run(self, statements: Sequence[str], given: dict[str, Any], is_read: bool) -> list[Any]:
         try:
-            with self._engine.begin() as connection:
+            with self._database.transaction(writes=True) as connection:
                 self._has_connected = True
-                result = [connection.execute(text(each), given) for each in statements][-1]
-                return result.all() if result.returns_rows else []
-        except DBAPIError as error:
-            if is_read and isinstance(error.orig, errors.UndefinedTable):
+                return [connection.execute(each, given) for each in statements][-1]
+        except DatabaseError as error:
+            if is_read and isinstance(error.cause, errors.UndefinedTable):
                 return []
             # libpq gives a refused login no code of its own. Repeating one could lock the account.
-            is_lost = isinstance(error, OperationalError) or error.connection_invalidated
-            said = " ".join(str(error.orig).split())
+            is_lost = isinstance(error.cause, OperationalError) or error.is_lost
+            said = " ".join(str(error).split())
             raise (Transient if is_lost and self._has_connected else StoreError)(said) from None
 
-    async def _send(self, *statements: str, is_read: bool = False, **given: Any) -> Sequence[Row[Any]]:
+    async def _send(self, *statements: str, is_read: bool = False, **given: Any) -> list[Any]:
         return await asyncio.to_thread(self._run, statements, given, is_read)
 
     async def prepare(self) -> None:
@@ -55,7 +52,7 @@ class Postgres:
 
     async def get(self, name: str) -> Found | None:
         rows = await self._send(_GET, is_read=True, name=name)
-        return next((Found(bytes(row.body), float(row.age)) for row in rows), None)
+        return next((Found(bytes(body), float(age)) for body, age in rows), None)
 
     async def put(self, name: str, body: bytes) -> None:
         await self._send(f"{_INSERT} UPDATE SET body = excluded.body, written_at = now()", name=name, body=body)
@@ -70,4 +67,4 @@ class Postgres:
         return [name for (name,) in await self._send(_NAMES, is_read=True, prefix=prefix)]
 
     async def close(self) -> None:
-        self._engine.dispose()
+        self._database.close()

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
-from calor.store.mapper import Row
+from calor.store.connection import Row
 from calor.store.sealing import StoreError
 from calor.store.shared import rows as stack_rows
 from calor.store.shared.envelope import Damaged

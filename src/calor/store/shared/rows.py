@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from calor.store.mapper import Row
+from calor.store.connection import Row
 from calor.store.shared.keys import newer_calor
 from calor.store.tables import SCHEMA_REVISION
 

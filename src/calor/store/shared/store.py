@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, Select, Table, delete, insert, update
 
 from calor.model import Event, Intent, KnownCloud, Operation, Revision, Snapshot, Stack
 from calor.store import tables
 from calor.store.clouds import Outdated
+from calor.store.connection import Connection, Given, Row
 from calor.store.digests import KEY_ID
-from calor.store.mapper import Mapper, Model, Row
+from calor.store.mapper import Mapper, Model
 from calor.store.sealing import StoreError
 from calor.store.shared import cache
 from calor.store.shared import rows as stack_rows
@@ -27,6 +27,7 @@ from calor.store.shared.repair import repair
 from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Copy, Settings, SharedState
 from calor.store.store import Base, Store
+from calor.store.tables import Table
 from calor.template.values import Json
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ class SharedStore(Store):
         self._clouds: dict[str, bytes] = {}
         with self._loading() as connection:
             key = self.sealer.seal({"key": hmac.digest(state.key, b"digests", "sha256").hex()})
-            connection.execute(insert(tables.keys).values(id=KEY_ID, body=key))
+            connection.insert(tables.keys, [{"id": KEY_ID, "body": key}])
         self._load_clouds()
 
     @property
@@ -63,7 +64,7 @@ class SharedStore(Store):
     @contextmanager
     def _loading(self) -> Iterator[Connection]:
         """A transaction that changes only the cache."""
-        with self._turn, self.engine.begin() as connection:
+        with self._turn, self.database.transaction() as connection:
             yield connection
             cache.forget_changes(connection)
 
@@ -94,9 +95,8 @@ class SharedStore(Store):
     def _load_clouds(self) -> None:
         with self._loading() as connection:
             self._clouds = self.state.settings.clouds
-            connection.execute(delete(tables.clouds))
-            for id, body in self._clouds.items():
-                connection.execute(insert(tables.clouds).values(id=id, body=body))
+            connection.delete(tables.clouds)
+            connection.insert(tables.clouds, [{"id": id, "body": body} for id, body in self._clouds.items()])
 
     def _store_clouds(self, changed: dict[str, Row | None]) -> None:
         before = self._clouds
@@ -236,14 +236,14 @@ class SharedStore(Store):
         """Only the held stack's, since the sweeper must be able to remove each."""
         return [each for each in super().abandoned_intents(project_id, cloud_id) if self.can_change(each.root_id)]
 
-    def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
+    def find(self, mapper: Mapper[Model], query: str, given: Given = None) -> list[Model]:
         if mapper.table in (tables.revisions, tables.operations):
             self.fetch_bodies(mapper.table, query, given)
         return super().find(mapper, query, given)
 
-    def fetch_bodies(self, table: Table, query: Select[Any], given: Row | None = None) -> None:
+    def fetch_bodies(self, table: Table, query: str, given: Given = None) -> None:
         with self.transaction() as connection:
-            found = connection.execute(query, given).mappings()
+            found = connection.rows(query, given)
             names = {each["id"]: each["body"][1:].decode() for each in found if each["body"].startswith(MOVED_OUT)}
 
         async def fetch() -> list[bytes]:
@@ -255,7 +255,7 @@ class SharedStore(Store):
             bodies = self.wait(fetch())
             with self._loading() as connection:
                 for id, body in zip(names, bodies, strict=True):
-                    connection.execute(update(table).filter_by(id=id).values(body=body))
+                    connection.update(table, {"body": body}, "id = :id", {"id": id})
 
     def submit(
         self,
