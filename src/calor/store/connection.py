@@ -97,11 +97,23 @@ class Database(ABC):
             finally:
                 self._release(connection)
 
+    @contextmanager
+    def without_transaction(self) -> Iterator[Connection]:
+        """A connection on which each statement stands alone. It takes no turn, so it suits only SQLite's readers."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._open()
+        try:
+            yield connection
+        finally:
+            self._release(connection)
+
     def _begun(self, writes: bool) -> Connection:
         try:
             connection, is_new = self._idle.pop(), False
         except IndexError:
-            connection, is_new = self.open(), True
+            connection, is_new = self._open(), True
         try:
             connection.change(self.begin(writes))
         except BaseException as error:
@@ -112,8 +124,7 @@ class Database(ABC):
             return self._begun(writes)
         return connection
 
-    def open(self) -> Connection:
-        """A connection outside the pool and outside any transaction."""
+    def _open(self) -> Connection:
         try:
             return Connection(self, self.connect())
         except self.driver.Error as error:

@@ -110,9 +110,9 @@ class Mapper(Generic[Model]):
         With `to_show` they may share cached lists and maps, so do not change them.
         """
         opened = self._sealer.open_shared if to_show else self._sealer.open
-        return [self._built(row, opened(row["body"]) if "body" in row else {}) for row in connection.rows(query, given)]
+        return [self.built(row, opened(row["body"]) if "body" in row else {}) for row in connection.rows(query, given)]
 
-    def _built(self, row: Row, body: Json) -> Model:
+    def built(self, row: Row, body: Json) -> Model:
         layout = self._layout
         for name in layout.unmodelled:
             row.pop(name, None)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class Sqlite(Database):
         """A writer has the whole database already."""
 
     def outside_transaction(self, *statements: str) -> None:
-        with closing(self.open()) as connection:
+        with self.without_transaction() as connection:
             for statement in statements:
                 connection.execute(statement)
 
