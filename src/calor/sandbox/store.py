@@ -46,8 +46,17 @@ INDEXES: dict[str, tuple[str, ...]] = {
     "object_versions": ("container_id",),
 }
 
+# For the kinds that clients poll by listing them: the field that says when a record last changed.
+_UPDATED = {"servers": "updated", "volumes": "updated_at"}
+_PROJECT = "json_extract(body, '$.project_id')"
+_CHANGED = {kind: f"ifnull(json_extract(body, '$.{field}'), '')" for kind, field in _UPDATED.items()}
+
 _SCHEMA = (
     "TABLE IF NOT EXISTS records (serial INTEGER PRIMARY KEY, kind TEXT, id TEXT, body TEXT, UNIQUE (kind, id))",
+    *(
+        f"INDEX IF NOT EXISTS latest_{kind} ON records ({_PROJECT}, {changed}) WHERE kind = '{kind}'"
+        for kind, changed in _CHANGED.items()
+    ),
     "TABLE IF NOT EXISTS keys (field TEXT, value TEXT, serial INT, PRIMARY KEY (field, value, serial)) WITHOUT ROWID",
     "INDEX IF NOT EXISTS keys_by_record ON keys (serial)",
     "TABLE IF NOT EXISTS timers (serial INTEGER PRIMARY KEY, due REAL, step TEXT, arguments TEXT)",
@@ -169,6 +178,18 @@ class Store:
             (f"{kind}.{field}", value, limit),
         )
         return [json.loads(body) for (body,) in rows]
+
+    def latest(self, kind: str, project_id: str, start_id: str | None, limit: int) -> list[Json]:
+        """A project's records, from the last changed or from the one with `start_id`, to the least recently changed."""
+        changed, own = _CHANGED[kind], f"WHERE kind = '{kind}' AND {_PROJECT} = ?"
+        given: list[object] = [project_id]
+        if start_id is not None:
+            start = self._db.execute(f"SELECT {changed}, serial FROM records {own} AND id = ?", (project_id, start_id))
+            if (place := start.fetchone()) is None:
+                return []
+            own, given = f"{own} AND ({changed}, serial) <= (?, ?)", [project_id, *place]
+        query = f"SELECT body FROM records INDEXED BY latest_{kind} {own} ORDER BY {changed} DESC, serial DESC LIMIT ?"
+        return [json.loads(body) for (body,) in self._db.execute(query, (*given, limit))]
 
     def first(self, kind: str, field: str, value: str) -> Json | None:
         return next(iter(self.find(kind, field, value, limit=1)), None)

@@ -87,6 +87,14 @@ class SandboxCall:
         project_id = self.param("project_id") or self.param("tenant_id")
         return (self.store.find(kind, "project_id", project_id) if project_id else self.store.all(kind))[::-1]
 
+    def latest(self, kind: str, **order: str) -> list[Json] | None:
+        """If the request only asks for a page in this order, the last changed first: enough records for that page."""
+        rest = {name: self.param(name) for name in self.query if name not in ("limit", "marker")}
+        limit = self.param("limit") or ""
+        if rest != order or not re.fullmatch("[1-9][0-9]{0,5}", limit):
+            return None
+        return self.store.latest(kind, self.project_id, self.param("marker") or None, int(limit) + 2)
+
     def param(self, name: str) -> str | None:
         return self.query[name][-1] if name in self.query else None
 

@@ -172,7 +172,8 @@ def _passes(call: SandboxCall, server: Json, name: str, value: str) -> bool:
 def list_servers(call: SandboxCall) -> Json:
     if call.flag("all_tenants"):
         call.require_admin("os_compute_api:servers:index:get_all_tenants")
-    found = call.listed("servers")
+    latest = call.latest("servers", sort_key="updated_at", sort_dir="desc")
+    found = call.listed("servers") if latest is None else latest
     if "changes-since" in call.query:
         found = sorted(found + call.listed("deleted_servers"), key=lambda server: -server["created"])
     if call.param("sort_key") == "updated_at":

@@ -177,7 +177,8 @@ def create_volume(call: SandboxCall) -> Answer:
 
 @routes.on("GET", "/volumes", "/volumes/detail")
 def list_volumes(call: SandboxCall) -> Json:
-    found = matching(call, call.listed("volumes"), "name", "status", "availability_zone")
+    latest = call.latest("volumes", sort="updated_at:desc")
+    found = matching(call, call.listed("volumes") if latest is None else latest, "name", "status", "availability_zone")
     if wanted := call.param("metadata"):
         try:
             pairs = json.loads(wanted if '"' in wanted else wanted.replace("'", '"')).items()
