@@ -2,11 +2,15 @@
 
 import cProfile
 import pstats
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 
+from calor.plan.scope import Scope
+from calor.template.limits import Limits
 from tests.engine import large_shapes as shapes
+from tests.internals import PORTS
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
 
@@ -80,6 +84,87 @@ def test_members_that_are_each_given_all_addresses_cost_less_than_their_data_gro
         assert server.root(f"s{size}").state == "CREATE_COMPLETE"
 
     assert counts[1] < 7 * counts[0]
+
+
+@pytest.mark.slow
+def test_a_group_of_servers_costs_in_step_with_its_size(server):
+    counts = {step: [] for step in ("create", "unchanged", "delete")}
+    for size in (8, 40):
+        for step in ("create", "unchanged"):
+            with counting(counts[step]):
+                start(server, shapes.members, size)
+                server.settle()
+        assert server.root(f"s{size}").state == "UPDATE_COMPLETE"
+        with counting(counts["delete"]):
+            server.down(f"s{size}")
+            server.settle()
+        assert server.root(f"s{size}") is None
+
+    assert [step for step, (small, large) in counts.items() if large > 5.5 * small] == []
+
+
+def test_scaling_by_a_signal_evaluates_and_writes_no_member_that_stays(server, monkeypatch):
+    state = start(server, shapes.scaling_group, 4)
+    staying = {tuple(each.path) for each in state.stacks.values() if len(each.path) == 2}
+    opened, bind = [], Scope.__post_init__
+    monkeypatch.setattr(Scope, "__post_init__", lambda scope: opened.append(scope.path) or bind(scope))
+    written = spy_on_writes(server, monkeypatch)
+    send(server, state, "grow")
+    server.settle()
+
+    assert server.root("s4").outputs["size"]["value"] == 5
+    assert len(staying) == 4
+    assert staying.isdisjoint(opened)
+    assert {name for _, name in staying}.isdisjoint(written)
+
+
+def test_an_output_that_reads_every_member_from_the_cloud_follows_a_scaling_signal(server):
+    template, files = shapes.scaling_group(2)
+    files["node.yaml"]["resources"]["port"] = resource("OS::Neutron::Port", network="private")
+    files["node.yaml"]["outputs"]["ip"] = {"value": attr("port", "fixed_ips", 0, "ip_address")}
+    template["outputs"]["all"] = {"value": attr("group", "outputs_list", "ip")}
+    state = start(server, lambda _: (template, files), 2)
+    server.settle()
+    before = server.root("s2").outputs["all"]["value"]
+    send(server, state, "grow")
+    server.settle()
+
+    *staying, added = server.root("s2").outputs["all"]["value"]
+    assert staying == before
+    assert added in {port["fixed_ips"][0]["ip_address"] for port in server.world.list(PORTS)} - {*before}
+
+
+@pytest.mark.parametrize("limit", [{"resources": 16}, {"stack_bytes": 9000}], ids=["resources", "bytes"])
+def test_members_that_stay_count_towards_the_limits_when_a_group_grows(world, limit):
+    world.installation = replace(world.installation, limits=Limits(**limit))
+    with closing(Server(world)) as server:
+        state = start(server, shapes.scaling_group, 2)
+        for _ in range(12):
+            send(server, state, "grow")
+            server.settle()
+        [group] = server.store.load(state.root.id).copies(state.root.id, "group")
+
+    assert group.status == "FAILED"
+    assert f"the limit is `{next(iter(limit))}`" in group.reason
+
+
+@pytest.mark.slow
+def test_members_that_each_have_a_stack_planned_late_cost_in_step_with_their_number(server):
+    def shape(size):
+        value = resource("OS::Heat::Value", value=1)
+        count = resource(
+            "OS::Heat::RandomString", length=1, character_sequences=[{"sequence": "2"}], character_classes=[]
+        )
+        member = hot({"count": count, "inner": shapes.group(attr("count", "value"), value)})
+        return hot({"group": shapes.group(size, resource("member.yaml"))}), {"member.yaml": member}
+
+    counts = []
+    for size in (10, 50):
+        with counting(counts):
+            start(server, shape, size)
+        assert server.root(f"s{size}").state == "CREATE_COMPLETE"
+
+    assert counts[1] < 5.5 * counts[0]
 
 
 def test_a_signal_rewrites_only_the_records_that_it_concerns(server, monkeypatch):

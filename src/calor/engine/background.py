@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -19,13 +20,14 @@ from calor.engine.outputs import reopen_scopes, store_outputs
 from calor.engine.run import Run, StepFailed
 from calor.engine.service_restoration import restore_service
 from calor.engine.stack_actions import delete_snapshot
-from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record, reasons
+from calor.model import COMPLETE, FAILED, Address, Consent, Grantor, Message, Permission, Record, reasons
 from calor.plan.assess import Assessment, assess, expand
 from calor.plan.changes import Change, Plan
 from calor.plan.current_scopes import current_scopes
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import declare
 from calor.plan.implied_order import names_outside
+from calor.plan.partial_planner import plan_without
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Unknown
@@ -38,8 +40,12 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
     inbox, control = Inbox(run), run.control
     run.context.is_planning = False
     tasks = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
+    changed = run.state.watch()
+    changed.clear()
     if not tasks:
         await inbox.take(messages, is_idle=True)
+        # Go straight on to the resizes that the signals ask for, which saves loading the stack again.
+        tasks = [] if control.halt else list(run.new_tasks)
     # Keep reading the inbox, since a new group member may wait for a signal before it completes.
     listener = asyncio.create_task(inbox.listen(messages))
     try:
@@ -55,11 +61,22 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
         listener.cancel()
     if (inbox.saw_signal or tasks) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
-        await refresh_metadata(run, only_settled=False)
-        await reopen_scopes(run)
+        # After a crash, nothing says which resources had the signals that a `refresh` message stands for.
+        is_resumed = any(each.kind == "refresh" for each in messages)
+        quiet = set() if is_resumed else run.held - _stacks_around(run, changed)
+        with_metadata = (each.id for each in run.state.records.values() if each.spec.metadata)
+        await refresh_metadata(run, only_settled=False, unopened=quiet - _stacks_around(run, with_metadata))
+        await reopen_scopes(run, quiet)
         await store_outputs(run, afresh=bool(tasks))
     inbox.refreshed()
     return await run.journal.commit()
+
+
+def _stacks_around(run: Run, ids: Iterable[str]) -> set[Address]:
+    """The addresses of these stacks, and of the stacks that hold these stacks or records at any depth."""
+    records, stacks = run.state.records, run.state.stacks
+    found = filter(None, (stacks.get(records[id].stack_id if id in records else id) for id in ids))
+    return {tuple(stack.path[:depth]) for stack in found for depth in range(1, len(stack.path) + 1)}
 
 
 async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
@@ -111,9 +128,11 @@ async def _resize(run: Run, record: Record, task: Message, tasks: Sequence[Messa
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
     # Plan the whole stack first, since other resources can supply values for properties that the new members leave
     # unset. Only those values are needed; the plan itself is dropped.
-    await run.observer.plan()
+    members = run.state.within(record.physical_id or "")
+    sound = {run.state.address(each) for each in members if each.is_current and not _is_broken(each)}
+    await run.observer.plan(partial(plan_without, sound))
     context.named, context.peers, run.plan, run.settled = names_outside(record, context), {}, Plan(), {record.id}
-    scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
+    scopes, _ = await run.observer.evaluate(lambda: current_scopes(context, unopened=[run.state.address(record)]))
     scope = scopes.get(record.stack_id)
     if scope is None or record.name not in scope.nodes:
         raise Failure("The group is no longer in the stack's template")
@@ -135,7 +154,6 @@ async def _resize(run: Run, record: Record, task: Message, tasks: Sequence[Messa
     planned.waits_for = Unknown("its new size")
     expansion, problems = await run.observer.evaluate(lambda: expand(scope, desired, record))
     problems.raise_errors()
-    members = run.state.within(record.physical_id or "")
     broken = {each.name for each in members if each.is_current and _is_broken(each)}
     broken &= {*expansion.template.resources}
     given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
@@ -147,6 +165,7 @@ async def _resize(run: Run, record: Record, task: Message, tasks: Sequence[Messa
     consent.records = dict.fromkeys(task.details, Permission.DESTROY)
     # Leave the healthy members alone. Updating them would resume a rolling update that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
+    run.held |= held
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
 
 

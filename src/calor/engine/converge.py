@@ -48,7 +48,7 @@ from calor.plan.desired import Desired, declare
 from calor.plan.implied_order import name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
-from calor.plan.planner import Planner
+from calor.plan.partial_planner import PartialPlanner
 from calor.plan.safeguards import decisive, safeguard_for, stated_safeguards
 from calor.plan.scope import Node, Outcome, Scope
 from calor.template.diagnostics import TemplateError
@@ -110,15 +110,15 @@ class Convergence:
             run.journal.save(stack)
         self._outputs.advance(stack.id)
         skipped = {name for name in stack.declared if (*scope.path, name) in run.plan.skipped}
+        for name in (name for name in stack.declared if (*scope.path, name) in self._held) if self._held else ():
+            skipped.add(name)
+            for copy in run.state.copies(stack.id, name):
+                run.settled.update(each.id for each in (copy, *run.state.beneath(copy)))
         reached = ((name, each["needs"]) for name, each in stack.declared.items() if name not in skipped)
         needs = {name: [each for each in needed if each not in skipped] for name, needed in reached}
 
         async def step(name: str) -> None:
             run.control.check()
-            if (*scope.path, name) in self._held:
-                for copy in run.state.copies(stack.id, name):
-                    run.settled.update(each.id for each in (copy, *run.state.beneath(copy)))
-                return
             try:
                 records[name] = await self._step(scope, stack, scope.nodes[name], [records[n].id for n in needs[name]])
             except StepFailed:
@@ -382,7 +382,7 @@ class Convergence:
         run = self.run
 
         def plan() -> tuple[Change, Plan]:
-            change, planner = structs.replace(guess, waits_for=None), Planner(run.context, run.plan)
+            change, planner = structs.replace(guess, waits_for=None), PartialPlanner(run.context, run.plan, self._held)
             planner.plan_nested(scope, node, change, desired, record)
             return change, planner.finish()
 

@@ -54,9 +54,11 @@ async def follow(run: Run, group: Record, timeout_s: float) -> None:
         return
     ids = {each.physical_id: each.id for each in run.state.beneath(group) if each.physical_id}
     members = _Members(set(ids), {id for id, record_id in ids.items() if record_id not in run.settled})
+    unopened = {run.state.address(each) for each in (group, *run.state.within(group.physical_id or ""))}
 
     def find() -> list[_Follower]:
-        return list(_followers(current_scopes(run.context)[run.state.root.id], group, members, set()))
+        root = current_scopes(run.context, unopened=unopened)[run.state.root.id]
+        return list(_followers(root, group, members, set()))
 
     followers = {each.desired.address: each for each in (await run.observer.evaluate(find))[0]}
     needs = {key: [other for other in followers if _enclosing(other) & each.after] for key, each in followers.items()}

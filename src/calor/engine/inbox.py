@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from calor.engine import hooks
 from calor.engine.mirroring import mark_mirrors_outdated, write_outdated_mirrors
 from calor.engine.run import Run
 from calor.engine.verbs import ApplyContext
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, reasons
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Message, Record, reasons
 from calor.plan.annotations import unmarked
 from calor.plan.current_scopes import current_scopes, existing
 from calor.store.sealing import StoreError
@@ -168,15 +168,17 @@ class Inbox:
             record.observed.is_unhealthy = False
 
 
-async def refresh_metadata(run: Run, only_settled: bool) -> bool:
+async def refresh_metadata(run: Run, only_settled: bool, unopened: Collection[Address] = ()) -> bool:
     """Evaluate the resources' metadata again, since it may use an attribute that a signal has just changed.
 
     Metadata is evaluated from the newest template. So resources that an update has left out, or has not reached, are
-    skipped, or they would get part of that update early. Returns whether a copy in Swift is still outdated.
+    skipped, or they would get part of that update early. So are the stacks in `unopened`.
+
+    Returns whether a copy in Swift is still outdated.
     """
     current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
-    for record, metadata in await _evaluate_metadata(run):
+    for record, metadata in await _evaluate_metadata(run, unopened):
         is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
         is_ready = is_ready and record.progress.left_at == run.followed_revision
         is_usable = isinstance(metadata, dict) and is_known(metadata)
@@ -203,13 +205,13 @@ async def hold_back_metadata(run: Run, may_look: bool) -> None:
         run.operation.progress.refreshable = [id for id in allowed if id not in unreached]
 
 
-async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:
+async def _evaluate_metadata(run: Run, unopened: Collection[Address] = ()) -> list[tuple[Record, Json]]:
     if not any(record.spec.metadata for record in run.state.records.values()):
         return []
 
     def evaluate() -> list[tuple[Record, Json]]:
         found = []
-        for scope in current_scopes(run.context).values():
+        for scope in current_scopes(run.context, unopened=unopened).values():
             for node, record in existing(scope):
                 is_fixed = isinstance(node.definition.metadata, Constant) and not scope.path
                 if not is_fixed and node.type and not node.type.metadata_replaces:

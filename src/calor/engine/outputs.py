@@ -1,7 +1,9 @@
 """Storing each stack's outputs when an operation ends."""
 
+from collections.abc import Collection
+
 from calor.engine.run import Run
-from calor.model import Stack
+from calor.model import Address, Stack
 from calor.model.state import StoredOutput
 from calor.plan.current_scopes import current_scopes
 from calor.plan.scope import OutputValue, Scope
@@ -12,9 +14,12 @@ def stored_output(scope: Scope, name: str, result: OutputValue) -> StoredOutput:
     return {"value": result.value, "description": scope.template.outputs[name].description, "error": result.error}
 
 
-async def reopen_scopes(run: Run) -> None:
-    """Give the run the scopes for its outputs, when its steps have not been through the whole stack."""
-    scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context, as_given=True))
+async def reopen_scopes(run: Run, unopened: Collection[Address] = ()) -> None:
+    """Give the run the scopes for its outputs, when its steps have not been through the whole stack.
+
+    The stacks in `unopened` keep their stored outputs.
+    """
+    scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context, as_given=True, unopened=unopened))
     run.scopes = {id: scope for id, scope in scopes.items() if not scope.left_behind}
 
 

@@ -28,6 +28,7 @@ from calor.model import (
     ActionName,
     Address,
     Event,
+    Message,
     Operation,
     Reason,
     Record,
@@ -136,6 +137,8 @@ class Run:
     is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
     is_restoring_service: bool = False  # True while old objects get back what they lent, after a failure.
     scopes: dict[str, Scope] = field(default_factory=dict)  # keyed by stack id
+    held: set[Address] = field(default_factory=set)  # the members that resizing their groups has left as they were
+    new_tasks: list[Message] = field(default_factory=list)  # the resizes that this run's signals have asked for
     followed_revision: str | None = None  # Set while a group that `--only` left out is resized by its own revision.
     # A lock per record, held while the type's methods run on its object. Another resource's step may act on the same
     # object, to delete it or to take its fixed address.

@@ -66,6 +66,7 @@ class ApplyContext(ReadContext):
         due = Message(id=run.runtime.new_id(), root_id=record.root_id, kind="converge", created_at=run.runtime.now())
         due.record_id = record.id
         run.journal.save(due)
+        run.new_tasks.append(due)
 
 
 def _poll_s(now: float, waited_s: float) -> float:
