@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import openstack
+
 from benchmarks import installs
 from benchmarks.options import Options
 from benchmarks.report import Report
@@ -42,7 +44,7 @@ def values(count: int, is_chain: bool = False) -> Shape:
     return Shape(heat, [*tofu, f'output "last" {{ value = terraform_data.r{count - 1}.output }}'])
 
 
-def network(ports: int, servers: int) -> Shape:
+def network(ports: int, servers: int, image_id: str) -> Shape:
     """A network with a subnet and ports. Each server has one of the ports."""
     heat = [
         "resources:",
@@ -64,11 +66,11 @@ def network(ports: int, servers: int) -> Shape:
             "  fixed_ip { subnet_id = openstack_networking_subnet_v2.subnet.id }\n}",
         ]
     for i in range(servers):
-        ours = f"image: {IMAGE}, flavor: {FLAVOR}, networks: [{{port: {{get_resource: port{i}}}}}]"
+        ours = f"image: {image_id}, flavor: {FLAVOR}, networks: [{{port: {{get_resource: port{i}}}}}]"
         heat.append(f"  server{i}: {{type: OS::Nova::Server, properties: {{{ours}}}}}")
         tofu += [
             f'resource "openstack_compute_instance_v2" "server{i}" {{\n  name = "benchmark-{i}"',
-            f'  image_name = "{IMAGE}"\n  flavor_name = "{FLAVOR}"',
+            f'  image_id = "{image_id}"\n  flavor_name = "{FLAVOR}"',
             f"  network {{ port = openstack_networking_port_v2.port{i}.id }}\n}}",
         ]
     return Shape(heat, tofu)
@@ -163,6 +165,12 @@ def _add(report: Report, medians: Mapping[str, Mapping[str, float]], at_least: f
             report.add(f"{step}, {CALOR} over {BASELINE}", times[CALOR] / times[OLD], "x", at_most=0.5)
 
 
+def _image_id(cloud: str) -> str:
+    """The provider looks a name up through Nova's deprecated image API, which not every cloud has."""
+    with openstack.connect(cloud=cloud) as connection:
+        return connection.image.find_image(IMAGE, ignore_missing=False).id
+
+
 def run(options: Options, report: Report) -> None:
     prefix = subprocess.run([installs.ROOT / "scripts/install-opentofu"], stdout=subprocess.PIPE, check=True, text=True)
     both, turns = {CALOR: installs.working_tree(), TOFU: Path(prefix.stdout.strip())}, min(options.runs, 3)
@@ -181,4 +189,8 @@ def run(options: Options, report: Report) -> None:
         ports, servers = options.sized(20), options.sized(3)
         note = f"a network, {ports} ports and {servers} servers on {options.cloud}; OpenTofu's provider is from 2020"
         report.section("opentofu, cloud", note)
-        _add(report, _medians(both, network(ports, servers), CHANGE, turns, options.cloud), at_least=2.5)
+        _add(
+            report,
+            _medians(both, network(ports, servers, _image_id(options.cloud)), CHANGE, turns, options.cloud),
+            at_least=2.5,
+        )
