@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 
 from calor.changes.errors import OutdatedPlan
 from calor.model import Bound, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.plan.findings import OutsideUser
+from calor.template.classes import dataclass
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ An update stores a revision of the root that has the request as an override. The
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from calor.changes import rules
@@ -27,6 +27,7 @@ from calor.plan.facts import Facts
 from calor.plan.nested_stacks import holder_of, plan_nested_deletion
 from calor.store.store import Base, Store
 from calor.template.bundle import EMPTY, INLINE, Bundle, Override, Program, SourceDocument
+from calor.template.classes import dataclass
 from calor.template.values import reveal, same
 
 

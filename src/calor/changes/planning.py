@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from msgspec import structs
@@ -34,6 +34,7 @@ from calor.plan.planner import plan_deletion
 from calor.plan.protection import WHOLE_STACK
 from calor.plan.safeguards import apply_safeguards
 from calor.template.bundle import EMPTY, Bundle, Program, ShownTexts
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, one_of
 from calor.template.values import Json
 from calor.types.schema import Harm

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from calor.changes.approval import Approval
 from calor.cloud.client import Cloud
@@ -11,6 +11,7 @@ from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.document import PlanDocument
 from calor.store.store import Base
+from calor.template.classes import dataclass
 from calor.template.values import Json
 
 

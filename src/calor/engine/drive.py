@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from msgspec import Struct
@@ -44,6 +44,7 @@ from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
 from calor.store.sealing import StoreError
 from calor.store.store import Base, Overtaken
+from calor.template.classes import dataclass
 from calor.template.diagnostics import TemplateError
 from calor.types.contract import Failure
 

@@ -7,7 +7,6 @@ cloud client passes each such request to the current gate, so no resource type c
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from calor.cloud.client import Gate
@@ -19,6 +18,7 @@ from calor.engine.ownership import Holder, is_object
 from calor.model import Grantor, Permission, Record
 from calor.plan.consent import permission_for
 from calor.plan.protection import is_protected
+from calor.template.classes import dataclass
 from calor.types.contract import Failure, Health
 from calor.types.dependents import Standing
 from calor.types.notes import snapshot_scratch

@@ -6,13 +6,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from calor.cloud.errors import CloudError, Misrouted
 from calor.engine.control import Control, Stopped
 from calor.engine.waits import Waits
 from calor.model import Operation
+from calor.template.classes import dataclass
 from calor.types.contract import Wait
 
 T = TypeVar("T")

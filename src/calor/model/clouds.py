@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from calor.cloud.addresses import Addresses
+from calor.template.classes import dataclass
 
 
 @dataclass(slots=True, kw_only=True)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NewType, NotRequired, TypedDict
 
 from calor.model.state import SavedResource
 from calor.model.statuses import ActionName
+from calor.template.classes import dataclass
 from calor.template.values import Json
 
 # Identifies one hook of one resource. A string, because it is stored as a JSON key.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TypedDict
 
 from msgspec import Struct, field, structs
@@ -11,6 +10,7 @@ from msgspec import Struct, field, structs
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
 from calor.model.waits import StoredWait
+from calor.template.classes import dataclass
 from calor.template.values import MASK, Json, Value
 
 

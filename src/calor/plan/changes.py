@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from msgspec import Struct, structs
 
@@ -13,6 +13,7 @@ from calor.plan.desired import Desired
 from calor.plan.findings import Findings
 from calor.plan.scope import OutputValue
 from calor.plan.shown_properties import with_names
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 from calor.types.schema import Harm

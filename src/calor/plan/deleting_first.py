@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from msgspec import structs
 
@@ -17,6 +17,7 @@ from calor.plan.desired import Desired
 from calor.plan.harm import loss_of, worst_harm
 from calor.plan.leaving import refuse_lingering
 from calor.plan.users import Users
+from calor.template.classes import dataclass
 from calor.template.values import leaves, reveal
 from calor.types.contract import Claim
 from calor.types.schema import Harm

@@ -1,10 +1,11 @@
 """What a plan is made from, apart from the facts about the cloud. The planner changes none of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from calor.model import Consent, Options, RuleSet, State
 from calor.template.bundle import Program
+from calor.template.classes import dataclass
 from calor.template.job_runner import JobRunner
 from calor.types.catalog import Catalog
 from calor.types.contract import Reachability

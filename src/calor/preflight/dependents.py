@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import partial
 
 from calor.cloud.collection import Document
@@ -23,6 +23,7 @@ from calor.plan.decide import Action
 from calor.plan.disposable import overrule_mark
 from calor.plan.findings import OutsideUser
 from calor.preflight.owned_objects import add_unrecorded, recorded_objects
+from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Diagnostic, Hint
 from calor.template.redaction import redact
 from calor.template.values import leaves, reveal, secret_texts

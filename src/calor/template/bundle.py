@@ -5,13 +5,14 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from functools import cached_property, partial
 from typing import NotRequired, TypeAlias, TypedDict
 from urllib.parse import urljoin
 
 from msgspec import structs
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, MissingFile, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.job_runner import JobRunner

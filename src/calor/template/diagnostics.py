@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 from typing import Literal
 
@@ -12,6 +12,7 @@ import yaml
 from msgspec import Struct, structs
 
 from calor.template import quoting
+from calor.template.classes import dataclass
 from calor.template.limits import Limits
 from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value

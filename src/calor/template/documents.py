@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import yaml
 
 from calor.template.bundle import INLINE, Bundle, SourceDocument
+from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.hidden import VALUE_SECTIONS
 from calor.template.outline import parsed

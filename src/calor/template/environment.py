@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from msgspec import Struct
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
 from calor.template.parameters import to_number

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Final, Protocol
 
 from msgspec import Struct
 
 from calor.template.budget import Budget
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Place, Problems
 from calor.template.jobs import Job, JobResult
 from calor.template.limits import Limits

@@ -6,11 +6,12 @@ import json
 import re
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeAlias
 
 import yaml
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.documents import Path, text_of
 from calor.template.outline import parsed

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Invalid, Place, Problems, one_of
 from calor.template.values import Json, Value
 

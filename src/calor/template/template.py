@@ -1,12 +1,13 @@
 """A parsed template. HOT and CloudFormation both parse into these classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from msgspec import Struct, structs
 
 from calor.template.budget import too_many_resources
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse

@@ -1,7 +1,8 @@
 """What each template version may contain."""
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from calor.template.classes import dataclass
 
 HOT = "heat_template_version"
 AWS = "AWSTemplateFormatVersion"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from collections.abc import Collection as Names
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import TYPE_CHECKING, Any
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
+from calor.template.classes import dataclass
 from calor.template.values import Json, Value
 from calor.types.schema import Prop
 

@@ -1,8 +1,8 @@
 """The types that Heat has and calor leaves out, and what to tell someone who uses one."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, did_you_mean
 
 _OTHERWISE = "install a plug-in for it, or map it in a resource_registry"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Final, Literal, TypeAlias
 
 from calor.cloud.features import Feature
+from calor.template.classes import dataclass
 from calor.template.constraints import Constraint, Custom
 from calor.template.values import Value
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
 from calor.model.state import StoredSearch
+from calor.template.classes import dataclass
 from calor.template.values import Json, Value
 
 if TYPE_CHECKING:

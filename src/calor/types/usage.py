@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from collections.abc import Collection as Names
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 from urllib.parse import quote
 
 from calor.cloud.collection import Collection, Document
 from calor.model import COMPLETE, Address, Record
+from calor.template.classes import dataclass
 from calor.template.values import Json, Unknown, Value, has_secret, reveal
 from calor.types.demand import Demand, Meter, perhaps, step, together, undone
 

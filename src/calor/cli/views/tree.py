@@ -7,10 +7,11 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from calor.cli.terminal import Line, Styled, padded, width
 from calor.cli.views.stacks import remark
+from calor.template.classes import dataclass
 from calor.template.values import Json
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

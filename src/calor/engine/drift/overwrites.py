@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from msgspec import Struct
 
@@ -18,6 +18,7 @@ from calor.engine.drift.comparison import Comparison, ComparisonContext, compare
 from calor.model import Record
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
+from calor.template.classes import dataclass
 from calor.template.values import MASK, Json, Value, conceal, has_secret, is_known, masked, reveal
 from calor.types.contract import BY_HAND, Failure, ResourceType
 from calor.types.differences import differ, hide_secrets_like

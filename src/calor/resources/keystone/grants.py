@@ -1,10 +1,11 @@
 """Roles that a user or a group has on projects and domains."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, reveal
 from calor.types.contract import Claim, Instance

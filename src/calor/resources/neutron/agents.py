@@ -2,11 +2,11 @@
 
 from collections.abc import Collection as Names
 from contextlib import suppress
-from dataclasses import dataclass
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS, ROUTERS, Collection, neutron
 from calor.cloud.errors import NotFound
+from calor.template.classes import dataclass
 
 _AGENTS = neutron("agents")
 

@@ -6,13 +6,13 @@ tags the object in Neutron, and the other removes the tag. No mark remains after
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypedDict
 from urllib.parse import quote
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
+from calor.template.classes import dataclass
 from calor.types.contract import Instance, Wait
 from calor.types.notes import data_as
 

@@ -6,7 +6,6 @@ import asyncio
 import shlex
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +24,7 @@ from calor.service.local.locks import Lock, StackLock
 from calor.service.local.state_choice import StateChoice
 from calor.store.sealing import StoreError
 from calor.store.store import Store
+from calor.template.classes import dataclass
 from calor.template.values import Json
 
 if TYPE_CHECKING:

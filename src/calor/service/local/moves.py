@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.engine.ownership import is_object
@@ -16,6 +16,7 @@ from calor.store import moving
 from calor.store.clouds import known_clouds
 from calor.store.queries import records_with_ids
 from calor.store.store import NameTaken, Store
+from calor.template.classes import dataclass
 from calor.template.redaction import DERIVED
 from calor.template.values import reveal
 from calor.types.contract import Reachability

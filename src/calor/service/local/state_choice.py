@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from calor.store.shared.address import FORMS, StateUrl
+from calor.template.classes import dataclass
 
 LOCAL = "local"
 DEFAULT_KEY = "env:CALOR_STATE_KEY"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeAlias
 
+from calor.template.classes import dataclass
 from calor.template.diagnostics import Place
 from calor.template.environment import Given
 from calor.template.values import Value

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from calor.service.project.model import ProjectStack
 from calor.store.shared.address import StateUrl
+from calor.template.classes import dataclass
 from calor.template.environment import Given
 
 
