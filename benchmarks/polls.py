@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import agents
 from benchmarks.life import create_many
@@ -13,7 +14,8 @@ from benchmarks.templates import Body
 from tests.world import attr, hot, ref, resource
 
 TARGET_MS = 0.5
-STACKS, TURNS, POLLS_PER_TURN = 20, 3, 1000
+TURNS, POLLS_PER_TURN, AT_ONCE = 3, 1000, 8
+STACKS = 40  # Enough that no guest uses up the default `guest_request_burst`.
 
 
 def template() -> Body:
@@ -35,10 +37,14 @@ def template() -> Body:
     return hot(resources, outputs={name: {"value": value} for name, value in values.items()})
 
 
-def _cpu_ms(pid: int, polls: list[agents.Poll], count: int) -> float:
+def _cpu_ms(pid: int, polls: list[agents.Poll], count: int, at_once: int = 1) -> float:
+    def send(first: int) -> None:
+        for number in range(first, count, at_once):
+            polls[number % len(polls)]()
+
     before = cpu_s(pid)
-    for number in range(count):
-        polls[number % len(polls)]()
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(send, range(at_once)))
     return (cpu_s(pid) - before) * 1000 / count
 
 
@@ -57,8 +63,10 @@ def run(options: Options, report: Report) -> None:
             _cpu_ms(calor.pid, polls, len(polls))
         time.sleep(1)  # A guest's first poll is noted in its stack, in the background.
         turns = [{kind: _cpu_ms(calor.pid, polls, count) for kind, polls in kinds.items()} for _ in range(TURNS)]
-    note = f"CPU, median of {TURNS} turns of {count} polls, one at a time; {agents.DEPLOYMENTS} deployments; SQLite"
+        busy = [_cpu_ms(calor.pid, kinds["cfn collector"], count, AT_ONCE) for _ in range(TURNS)]
+    note = f"CPU, median of {TURNS} turns of {count} polls; {agents.DEPLOYMENTS} deployments; SQLite"
     report.section("polls", note)
     for kind in kinds:
         target = None if kind == "a request that reads nothing" else TARGET_MS
         report.add(kind, statistics.median(turn[kind] for turn in turns), "ms", at_most=target)
+    report.add(f"cfn collector, {AT_ONCE} at once", statistics.median(busy), "ms", at_most=TARGET_MS)

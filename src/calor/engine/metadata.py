@@ -67,11 +67,7 @@ def deployed_configs(
     for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
         if config := find_config(store, project_id, row.config_id or ""):
             found.append(config)
-    return sorted(found, key=lambda pair: running_order(pair[1]))
-
-
-def running_order(config: Json) -> str:
-    return reveal(config.get("name")) or ""
+    return sorted(found, key=lambda pair: pair[1].get("name") or "")
 
 
 def deployments_metadata(store: Store, project_id: str, server_id: str, root_id: str | None = None) -> list[Json]:

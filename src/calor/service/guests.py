@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 from calor.changes.errors import Refused
 from calor.engine.inbox import refuses_signals_now
 from calor.engine.installation import Installation
-from calor.engine.metadata import own_metadata, read_metadata, running_order, takes_deployments
+from calor.engine.metadata import own_metadata, read_metadata, takes_deployments
 from calor.engine.run import record_event
 from calor.model import Event, Message, Record, Stack, reasons, stack_arn
 from calor.model.state import MessageKind
@@ -24,9 +24,9 @@ from calor.service.batching import Batcher, K, V
 from calor.store import guests as stored
 from calor.store.store import Store
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Secret, Value, reveal
+from calor.template.values import Json, Value, reveal
 from calor.types import guests
-from calor.types.software import deployment_of, is_deployed
+from calor.types.software import is_deployed
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})(?:\.({_ID}))?\.[0-9a-f]+")
@@ -149,15 +149,6 @@ def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
 
 
-def _revealed(value: object) -> Value:
-    if not isinstance(value, Secret):
-        raise TypeError(f"Metadata cannot hold a {type(value).__name__}")
-    return value.value
-
-
-_to_json = json.JSONEncoder(default=_revealed, check_circular=False).encode
-
-
 class Guests:
     """Authenticates and serves guests. The cost of a request does not grow with the size of the stack.
 
@@ -258,12 +249,17 @@ class Guests:
     async def _metadata_of(self, guest: Guest, record: Record) -> str:
         store, project_id = self.installation.store, guest.stack.project_id
         if not (record.physical_id and takes_deployments(record)):
-            return _to_json(own_metadata(record))
+            return json.dumps(own_metadata(record))
         server = stored.Server(record.physical_id, project_id, guest.cloud_id, guest.has_digests)
-        if (found := await self._deployments(server)) is None:
-            return await self.installation.runtime.blocking(lambda: _to_json(read_metadata(store, project_id, record)))
-        configs = [deployment_of(data)["config"] for each in found if is_deployed(data := each())]
-        return _to_json(own_metadata(record) | {"deployments": sorted(configs, key=running_order)})
+        if (found := await self._deployments(server)) is None or (configs := found()) is None:
+            runtime = self.installation.runtime
+            return await runtime.blocking(lambda: json.dumps(read_metadata(store, project_id, record)))
+        listed = f"[{', '.join(configs)}]"
+        members = (
+            f"{json.dumps(key)}: {listed if key == 'deployments' else json.dumps(value)}"
+            for key, value in own_metadata(record).items()
+        )
+        return f"{{{', '.join(members)}}}"
 
     async def _readable(self, guest: Guest, name: str) -> Record:
         own = guest.record

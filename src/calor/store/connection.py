@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -90,7 +90,7 @@ class Database(ABC):
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         with self.turn(writes):
-            connection = self._begun(writes)
+            connection, _ = self._started(self.begin(writes))
             try:
                 yield connection
                 connection.change("COMMIT")
@@ -109,20 +109,28 @@ class Database(ABC):
         finally:
             self._release(connection)
 
-    def _begun(self, writes: bool) -> Connection:
+    def read(self, query: str, given: Given = None) -> list[Any]:
+        """Run one query. It sees one snapshot by itself, so this saves the two round trips of a transaction."""
+        with self.turn(writes=False):
+            connection, rows = self._started(query, given)
+            self._release(connection)
+            return rows
+
+    def _started(self, sql: str, given: Given = None) -> tuple[Connection, list[Any]]:
+        """Take a connection and run a first statement, which must be safe to repeat."""
         try:
             connection, is_new = self._idle.pop(), False
         except IndexError:
             connection, is_new = self._open(), True
         try:
-            connection.change(self.begin(writes))
+            rows = connection.execute(sql, given)
         except BaseException as error:
             self._release(connection)
             if is_new or not (isinstance(error, DatabaseError) and error.is_lost):
                 raise
             self.close()  # Whatever ended this connection has probably ended the other idle ones.
-            return self._begun(writes)
-        return connection
+            return self._started(sql, given)
+        return connection, rows
 
     def _open(self) -> Connection:
         try:
@@ -166,18 +174,19 @@ class Connection:
             raise DatabaseError(error, self.database.is_lost(self.raw)) from None
 
     def _bound(self, sql: str, given: Given) -> tuple[str, list[Any]]:
+        if not given:
+            return sql, []
         database, values = self.database, list[Any]()
-
-        def bind(found: re.Match[str]) -> str:
-            assert given
-            if found[2]:
-                values.append(given[found[2]])
-                return database.placeholder(len(values))
-            text, more = database.among(list(given[found[1]]), len(values) + 1)
-            values.extend(more)
-            return text
-
-        return _PARAMETER.sub(bind, sql) if given else sql, values
+        text, parameters = _parsed(sql)
+        for collection, name, following in parameters:
+            if name:
+                values.append(given[name])
+                text += database.placeholder(len(values)) + following
+            else:
+                test, more = database.among(list(given[collection]), len(values) + 1)
+                values += more
+                text += test + following
+        return text, values
 
     def execute(self, sql: str, given: Given = None) -> list[Any]:
         """The rows as tuples, with the driver's own values. To read booleans or JSON, use `rows`."""
@@ -240,6 +249,13 @@ class Connection:
 
     def lock_stack(self, id: str) -> None:
         self.execute(f"SELECT id FROM stacks WHERE id = :id {self.database.for_update}", {"id": id})
+
+
+@lru_cache(500)  # Scanning a query takes about as long as an indexed read.
+def _parsed(sql: str) -> tuple[str, list[tuple[str, str, str]]]:
+    """The text before the first parameter; and for each, its name as a collection or a value, and the text after it."""
+    first, *rest = _PARAMETER.split(sql)
+    return first, list(zip(rest[::3], rest[1::3], rest[2::3], strict=True))
 
 
 @cache

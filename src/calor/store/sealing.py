@@ -116,6 +116,13 @@ class Sealer:
     def open(self, sealed: bytes) -> Value:
         return _from_text(self.decrypt(sealed))
 
+    def open_as_json(self, sealed: bytes) -> bytes:
+        """A document as JSON in ASCII, with its secrets in plain."""
+        mark, _, text = self.decrypt(sealed).partition(b"\n")
+        if key := mark.decode():
+            return _encode(json.loads(text, object_hook=lambda found: found.get(key, found))).encode()
+        return text
+
     def open_shared(self, sealed: bytes) -> Value:
         """Like `open`, but a large document is cached, since clients poll big stacks. Do not change the result."""
         return self._open_large(sealed) if len(sealed) in _LARGE_BYTES else self.open(sealed)

@@ -51,10 +51,17 @@ def test_each_change_is_in_the_next_poll(home, poll):
         made = software.create_config({"name": "api", "config": "true"}).for_members()
         software.create_deployment({"config_id": made["id"], "server_id": server_id})
 
+    def store_a_lone_surrogate():
+        """A template cannot hold one, but a plug-in's attribute can."""
+        store, record = home.installation.store, record_at(stack, "d0")
+        record.notes.data["deployment"]["config"]["config"] = "\ud800"
+        store.put(store.records, record)
+
     changes = [
         (lambda: None, ["n1", "n2"]),
         (lambda: stack.up(template("#" * 300_000)), ["n1", "n2"]),
         (lambda: stack.up(template("echo again", count=1)), ["n1"]),
+        (store_a_lone_surrogate, ["n1"]),
         (deploy_from_another_stack, ["n1", "other"]),
         (deploy_through_the_api, ["api", "n1", "other"]),
     ]
