@@ -5,9 +5,11 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 from weakref import WeakValueDictionary
+
+from calor.classes import dataclass
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 
 from calor.changes.errors import OutdatedPlan
+from calor.classes import dataclass
 from calor.model import Bound, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.plan.findings import OutsideUser
-from calor.template.classes import dataclass
 
 
 @dataclass(frozen=True)

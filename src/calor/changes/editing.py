@@ -8,8 +8,8 @@ from functools import cached_property
 
 from calor.changes.errors import Refused
 from calor.changes.request import Edit
+from calor.classes import dataclass
 from calor.template.bundle import EMPTY, Bundle, Program, ShownTexts, SourceDocument
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, Invalid, Place, Problems, Source, did_you_mean
 from calor.template.documents import Documents, environment_name, left_over, newest_copies, template_name, text_of
 from calor.template.hidden import VALUE_SECTIONS, HiddenValues

@@ -14,6 +14,7 @@ from calor.changes.planning import Planning
 from calor.changes.preview import Draft, Preview
 from calor.changes.request import Action, Cancel, CreateOrUpdate, Deletion
 from calor.changes.revisions import next_revision_time
+from calor.classes import dataclass
 from calor.engine.installation import Installation
 from calor.engine.observer import Observer
 from calor.engine.operations import cancellation_of, new_operation, rollback_of
@@ -27,7 +28,6 @@ from calor.plan.facts import Facts
 from calor.plan.nested_stacks import holder_of, plan_nested_deletion
 from calor.store.store import Base, Store
 from calor.template.bundle import EMPTY, INLINE, Bundle, Override, Program, SourceDocument
-from calor.template.classes import dataclass
 from calor.template.values import reveal, same
 
 

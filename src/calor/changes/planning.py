@@ -21,6 +21,7 @@ from calor.changes.revisions import next_revision_time, review_return, revision_
 from calor.changes.rules import is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
 from calor.changes.targets import Targets
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.engine.observer import Observer
@@ -34,7 +35,6 @@ from calor.plan.planner import plan_deletion
 from calor.plan.protection import WHOLE_STACK
 from calor.plan.safeguards import apply_safeguards
 from calor.template.bundle import EMPTY, Bundle, Program, ShownTexts
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, one_of
 from calor.template.values import Json
 from calor.types.schema import Harm

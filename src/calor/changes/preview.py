@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import field
 
 from calor.changes.approval import Approval
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.model import COMPLETE, ActionName, Operation, Revision, Snapshot, Stack, timestamp
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.document import PlanDocument
 from calor.store.store import Base
-from calor.template.classes import dataclass
 from calor.template.values import Json
 
 

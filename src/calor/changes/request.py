@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Literal, TypeAlias
 
+from calor.classes import dataclass
 from calor.model import Options, RuleSet
 from calor.template.bundle import SourceDocument
-from calor.template.classes import dataclass
 from calor.template.values import Json
 
 PREVIOUS = 0  # a revision number that means the last completed revision before the current one

@@ -11,12 +11,12 @@ from dataclasses import asdict, replace
 from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import AlreadyApplied, OutdatedPlan, Refused
 from calor.changes.preview import Preview
+from calor.classes import dataclass
 from calor.model import COMPLETE, Bound, Operation, Options, Revision, Selection, State, format_address
 from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.bundle import Bundle
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid
 from calor.template.layers import SourceDocument, filled
 from calor.template.values import Json, Value, is_known, reveal

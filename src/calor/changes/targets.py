@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from calor.changes.request import CreateOrUpdate
+from calor.classes import dataclass
 from calor.model import COMPLETE, Address, Operation, Options, State, format_address
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.plan.selected import parse_address
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, did_you_mean, one_of
 
 

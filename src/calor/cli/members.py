@@ -5,13 +5,13 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
+from calor.classes import dataclass
 from calor.cli.arguments import UsageError
 from calor.cli.arguments.listening import listening_mistake
 from calor.cli.arguments.state import state_mistake
 from calor.cli.backends import TARGET_FLAGS
 from calor.cli.views.diagnostics import nearby
 from calor.service.project import Contradiction, Project, ProjectStack, StageFiles, Target, target_of
-from calor.template.classes import dataclass
 
 
 @dataclass(frozen=True)

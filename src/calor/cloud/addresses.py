@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from calor.classes import dataclass
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 # What follows a service's root: its version, or a project's id, and whatever comes after those.

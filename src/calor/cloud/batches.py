@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from calor.classes import dataclass
 from calor.cloud.collection import IDS_IN_A_URL
 
 # Reads objects by id. It may leave some out, and returns None for an object that is known not to exist.

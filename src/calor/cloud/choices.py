@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
 
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl

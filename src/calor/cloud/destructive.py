@@ -3,8 +3,9 @@
 import enum
 import json
 import re
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+from calor.classes import dataclass
 
 
 class Act(enum.Enum):

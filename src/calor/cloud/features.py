@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from calor.classes import dataclass
 
 OLDEST_RELEASE = "Train"
 # The newest API version of each service in that release.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Any, Protocol
 
+from calor.classes import dataclass
 from calor.cloud import not_found
 from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.errors import CloudError, LoginRefused, Misrouted, Unavailable

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import TYPE_CHECKING, Literal
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 

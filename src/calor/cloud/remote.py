@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
+from calor.classes import dataclass
 from calor.cloud.errors import Misrouted, Unavailable
 from calor.cloud.login import KeystoneRequest, Session
 from calor.cloud.transport import Transport

@@ -8,11 +8,11 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
+from calor.classes import dataclass
 from calor.cloud.errors import Misrouted, NoReply, Unavailable
 
 if TYPE_CHECKING:

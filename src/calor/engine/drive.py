@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.background import work_between_operations
@@ -44,7 +45,6 @@ from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
 from calor.store.sealing import StoreError
 from calor.store.store import Base, Overtaken
-from calor.template.classes import dataclass
 from calor.template.diagnostics import TemplateError
 from calor.types.contract import Failure
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+from calor.classes import dataclass
 from calor.cloud.client import Gate
 from calor.cloud.destructive import Act, DestructiveCall
 from calor.engine.contexts import ReadContext
@@ -18,7 +19,6 @@ from calor.engine.ownership import Holder, is_object
 from calor.model import Grantor, Permission, Record
 from calor.plan.consent import permission_for
 from calor.plan.protection import is_protected
-from calor.template.classes import dataclass
 from calor.types.contract import Failure, Health
 from calor.types.dependents import Standing
 from calor.types.notes import snapshot_scratch

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import field
 from typing import TypeVar
 
+from calor.classes import dataclass
 from calor.cloud.errors import CloudError, Misrouted
 from calor.engine.control import Control, Stopped
 from calor.engine.waits import Waits
 from calor.model import Operation
-from calor.template.classes import dataclass
 from calor.types.contract import Wait
 
 T = TypeVar("T")

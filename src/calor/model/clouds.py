@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.cloud.addresses import Addresses
-from calor.template.classes import dataclass
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,9 +6,9 @@ import enum
 from dataclasses import field
 from typing import NewType, NotRequired, TypedDict
 
+from calor.classes import dataclass
 from calor.model.state import SavedResource
 from calor.model.statuses import ActionName
-from calor.template.classes import dataclass
 from calor.template.values import Json
 
 # Identifies one hook of one resource. A string, because it is stored as a JSON key.

@@ -7,10 +7,10 @@ from typing import TypedDict
 
 from msgspec import Struct, field, structs
 
+from calor.classes import dataclass
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
 from calor.model.waits import StoredWait
-from calor.template.classes import dataclass
 from calor.template.values import MASK, Json, Value
 
 

@@ -7,13 +7,13 @@ from dataclasses import field
 
 from msgspec import Struct, structs
 
+from calor.classes import dataclass
 from calor.model import Address, Record, Safeguard, format_address
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.plan.findings import Findings
 from calor.plan.scope import OutputValue
 from calor.plan.shown_properties import with_names
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 from calor.types.schema import Harm

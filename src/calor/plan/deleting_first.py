@@ -7,6 +7,7 @@ from dataclasses import field
 
 from msgspec import structs
 
+from calor.classes import dataclass
 from calor.model import Record, format_address
 from calor.plan.annotations import DELETE_FIRST
 from calor.plan.changes import Change, Plan
@@ -17,7 +18,6 @@ from calor.plan.desired import Desired
 from calor.plan.harm import loss_of, worst_harm
 from calor.plan.leaving import refuse_lingering
 from calor.plan.users import Users
-from calor.template.classes import dataclass
 from calor.template.values import leaves, reveal
 from calor.types.contract import Claim
 from calor.types.schema import Harm

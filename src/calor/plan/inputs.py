@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.model import Consent, Options, RuleSet, State
 from calor.template.bundle import Program
-from calor.template.classes import dataclass
 from calor.template.job_runner import JobRunner
 from calor.types.catalog import Catalog
 from calor.types.contract import Reachability

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.plan.context import PlanContext
 from calor.plan.scope import Scope
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Place
 from calor.template.expressions import NOTHING, Constant, Expression, FunctionCall, MapOf
 from calor.template.registry import Registry, Target

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 
+from calor.classes import dataclass
 from calor.cloud.collection import Document
 from calor.cloud.reading import UNREADABLE, read_many, reason_of
 from calor.engine.contexts import ReadContext
@@ -23,7 +24,6 @@ from calor.plan.decide import Action
 from calor.plan.disposable import overrule_mark
 from calor.plan.findings import OutsideUser
 from calor.preflight.owned_objects import add_unrecorded, recorded_objects
-from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Diagnostic, Hint
 from calor.template.redaction import redact
 from calor.template.values import leaves, reveal, secret_texts

@@ -7,8 +7,8 @@ from dataclasses import field
 from functools import cached_property, partial
 
 from calor.changes.errors import Conflict
+from calor.classes import dataclass
 from calor.service.backend import Backend
-from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Invalid, Place, one_of
 from calor.template.layers import SourceDocument, output_origin
 from calor.template.values import MASK, Json, leaves

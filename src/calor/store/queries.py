@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from calor.classes import dataclass
 from calor.model import Delegation, Event, Record, Retained, Software, Stack
 from calor.store import tables
 from calor.store.connection import Row

@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 
 from msgspec import structs
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid, MissingFile, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.job_runner import JobRunner

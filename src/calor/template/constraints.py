@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import field
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid, did_you_mean
 from calor.template.formats import FORMATS, has_format
 from calor.template.jobs import matches_whole

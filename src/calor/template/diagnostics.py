@@ -11,8 +11,8 @@ from typing import Literal
 import yaml
 from msgspec import Struct, structs
 
+from calor.classes import dataclass
 from calor.template import quoting
-from calor.template.classes import dataclass
 from calor.template.limits import Limits
 from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value

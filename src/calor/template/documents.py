@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import yaml
 
+from calor.classes import dataclass
 from calor.template.bundle import INLINE, Bundle, SourceDocument
-from calor.template.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.hidden import VALUE_SECTIONS
 from calor.template.outline import parsed

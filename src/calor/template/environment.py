@@ -7,7 +7,7 @@ from dataclasses import field
 
 from msgspec import Struct
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
 from calor.template.parameters import to_number

@@ -7,8 +7,8 @@ from typing import Final, Protocol
 
 from msgspec import Struct
 
+from calor.classes import dataclass
 from calor.template.budget import Budget
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Place, Problems
 from calor.template.jobs import Job, JobResult
 from calor.template.limits import Limits

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 
+from calor.classes import dataclass
 from calor.template.bundle import Bundle, Program, SourceDocument
-from calor.template.classes import dataclass
 from calor.template.outline import bare, declarations, is_hidden, limits_for, parsed
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import Json, Value, is_known, leaves, reveal

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import field
 from typing import Literal, TypeAlias
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 

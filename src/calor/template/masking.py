@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import yaml
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.documents import Path, text_of
 from calor.template.outline import parsed

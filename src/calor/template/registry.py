@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import NOWHERE, Invalid, Place, Problems, one_of
 from calor.template.values import Json, Value
 

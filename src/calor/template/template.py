@@ -6,8 +6,8 @@ from functools import cached_property
 
 from msgspec import Struct, structs
 
+from calor.classes import dataclass
 from calor.template.budget import too_many_resources
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse

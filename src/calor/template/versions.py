@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 
 HOT = "heat_template_version"
 AWS = "AWSTemplateFormatVersion"

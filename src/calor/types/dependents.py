@@ -6,10 +6,10 @@ import enum
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 from calor.model import Record
-from calor.template.classes import dataclass
 from calor.types.reassignable import Reassignable
 from calor.types.users import Consequence, Finder, Lookout, OwnedObjects, Records, Use
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.values import Json
 from calor.types.listing import Listing
 

@@ -6,9 +6,9 @@ from collections.abc import Collection as Names
 from typing import ClassVar
 from urllib.parse import quote
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
-from calor.template.classes import dataclass
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, ResourceType, Wait
 from calor.types.differences import entries, hide_secrets, needs_update

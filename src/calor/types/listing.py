@@ -7,9 +7,9 @@ from collections.abc import Collection as Names
 from dataclasses import KW_ONLY, field
 from typing import TYPE_CHECKING, Any
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
-from calor.template.classes import dataclass
 from calor.template.values import Json, Value
 from calor.types.schema import Prop
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid, did_you_mean
 
 _OTHERWISE = "install a plug-in for it, or map it in a resource_registry"

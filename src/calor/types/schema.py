@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Final, Literal, TypeAlias
 
+from calor.classes import dataclass
 from calor.cloud.features import Feature
-from calor.template.classes import dataclass
 from calor.template.constraints import Constraint, Custom
 from calor.template.values import Value
 

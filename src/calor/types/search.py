@@ -8,10 +8,10 @@ from dataclasses import asdict, field, replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
 from calor.model.state import StoredSearch
-from calor.template.classes import dataclass
 from calor.template.values import Json, Value
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 from urllib.parse import quote
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection, Document
 from calor.model import COMPLETE, Address, Record
-from calor.template.classes import dataclass
 from calor.template.values import Json, Unknown, Value, has_secret, reveal
 from calor.types.demand import Demand, Meter, perhaps, step, together, undone
 

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from collections.abc import Collection as Ids
 from typing import TYPE_CHECKING
 
+from calor.classes import dataclass
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
 from calor.model import Record
-from calor.template.classes import dataclass
 from calor.template.values import Json, Value, reveal
 
 if TYPE_CHECKING:

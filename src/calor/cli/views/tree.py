@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.cli.terminal import Line, Styled, padded, width
 from calor.cli.views.stacks import remark
-from calor.template.classes import dataclass
 from calor.template.values import Json
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -7,6 +7,7 @@ import copy
 from collections.abc import Awaitable, Collection
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.survey import Survey
@@ -14,7 +15,6 @@ from calor.engine.contexts import ReadContext
 from calor.engine.installation import Installation
 from calor.engine.visibility import UNSEEN, health_if_visible
 from calor.model import Record, State
-from calor.template.classes import dataclass
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, masked, opened, secret_texts
 from calor.types.contract import BY_HAND, ComparedRules, Failure, Health, ResourceType

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from msgspec import Struct
 
+from calor.classes import dataclass
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.contexts import ReadContext
 from calor.engine.drift.cloud_defaults import path_of, scalar_values, shown_values
@@ -18,7 +19,6 @@ from calor.engine.drift.comparison import Comparison, ComparisonContext, compare
 from calor.model import Record
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
-from calor.template.classes import dataclass
 from calor.template.values import MASK, Json, Value, conceal, has_secret, is_known, masked, reveal
 from calor.types.contract import BY_HAND, Failure, ResourceType
 from calor.types.differences import differ, hide_secrets_like

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterable
 
+from calor.classes import dataclass
 from calor.resources.heat.scaling import ScalingNotes, scaling_notes
-from calor.template.classes import dataclass
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value

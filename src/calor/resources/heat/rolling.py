@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.constraints import Range
 from calor.template.template import Definition
 from calor.template.values import Json, is_known, reveal

@@ -10,8 +10,8 @@ from typing import ClassVar, TypedDict, cast
 
 from msgspec import structs
 
+from calor.classes import dataclass
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
-from calor.template.classes import dataclass
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Constant

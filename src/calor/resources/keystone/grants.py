@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
-from calor.template.classes import dataclass
+from calor.classes import dataclass
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, reveal
 from calor.types.contract import Claim, Instance

@@ -3,10 +3,10 @@
 from collections.abc import Collection as Names
 from contextlib import suppress
 
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS, ROUTERS, Collection, neutron
 from calor.cloud.errors import NotFound
-from calor.template.classes import dataclass
 
 _AGENTS = neutron("agents")
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import TypedDict
 from urllib.parse import quote
 
+from calor.classes import dataclass
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
-from calor.template.classes import dataclass
 from calor.types.contract import Instance, Wait
 from calor.types.notes import data_as
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from calor.changes.errors import Refused
+from calor.classes import dataclass
 from calor.cloud.choosing import chosen_label
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin
@@ -24,7 +25,6 @@ from calor.service.local.locks import Lock, StackLock
 from calor.service.local.state_choice import StateChoice
 from calor.store.sealing import StoreError
 from calor.store.store import Store
-from calor.template.classes import dataclass
 from calor.template.values import Json
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.classes import dataclass
 from calor.engine.ownership import is_object
 from calor.model import Record, Stack, format_address
 from calor.resources.catalog import installed
@@ -16,7 +17,6 @@ from calor.store import moving
 from calor.store.clouds import known_clouds
 from calor.store.queries import records_with_ids
 from calor.store.store import NameTaken, Store
-from calor.template.classes import dataclass
 from calor.template.redaction import DERIVED
 from calor.template.values import reveal
 from calor.types.contract import Reachability

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.store.shared.address import FORMS, StateUrl
-from calor.template.classes import dataclass
 
 LOCAL = "local"
 DEFAULT_KEY = "env:CALOR_STATE_KEY"

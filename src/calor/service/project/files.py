@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from calor.classes import dataclass
 from calor.service.local.files import Gatherer
 from calor.service.project.model import ProjectStack, Setting, Stage
 from calor.service.taken_outputs import Link, matching_links, without_rivals
 from calor.service.variables import secret_layer
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Problems, Source, did_you_mean, one_of
 from calor.template.layers import SourceDocument
 from calor.template.limits import Limits

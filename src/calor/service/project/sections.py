@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 
+from calor.classes import dataclass
 from calor.service.project import keys
 from calor.service.project.model import Setting, SettingKind
-from calor.template.classes import dataclass
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
 from calor.template.values import Value, kind_of

@@ -6,9 +6,9 @@ import os
 from contextlib import suppress
 from dataclasses import field, replace
 
+from calor.classes import dataclass
 from calor.service.project.model import ProjectStack
 from calor.store.shared.address import StateUrl
-from calor.template.classes import dataclass
 from calor.template.environment import Given
 
 

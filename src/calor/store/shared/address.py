@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from calor.classes import dataclass
 
 FORMS = "swift://CONTAINER, s3://BUCKET/PREFIX or postgresql://HOST/DATABASE"
 _OPTIONS = {"swift": ("cloud",), "s3": ("endpoint", "region")}

@@ -9,8 +9,8 @@ import pickle
 import msgspec
 import pytest
 
+from calor import classes
 from calor.plugin import Collection, Wait
-from calor.template import classes
 
 FLAGS = ("frozen", "slots", "kw_only", "eq", "repr")
 OPTIONS = [dict(zip(FLAGS, values, strict=True)) for values in itertools.product((False, True), repeat=len(FLAGS))]
