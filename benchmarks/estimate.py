@@ -28,7 +28,7 @@ STACKS = GUESTS = 100_000
 PERIOD_S, CHANGED_EACH_DAY = 30, 0.1
 POLL_TARGET_MS = 0.5
 SERVERS = ("web", "db")
-POLLERS = 8
+POLLERS = 16
 Costs = dict[str, float]
 
 
@@ -143,7 +143,7 @@ def _polls(node: Node, stacks: list[str], rounds: int) -> dict[str, Costs]:
 
     send(1, 1)
     time.sleep(3)  # A guest's first poll is noted in its stack, in the background.
-    few = math.ceil(rounds / 8)
+    few = math.ceil(rounds / 10)
     return {
         "poll, alone": node.cpu_ms(lambda: send(1, few), len(polls) * few),
         "poll, on a busy node": node.cpu_ms(lambda: send(POLLERS, rounds), len(polls) * rounds),

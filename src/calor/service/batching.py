@@ -12,7 +12,6 @@ from calor.runtime import Runtime
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 _MOST_KEYS = 200
-_GATHER_S = 0.005
 
 
 class Batcher(Generic[K, V]):
@@ -21,8 +20,9 @@ class Batcher(Generic[K, V]):
     Nothing is kept, and no request joins a read that is under way. So an answer is never older than its request.
     """
 
-    def __init__(self, runtime: Runtime, read: Callable[[Collection[K]], Mapping[K, V]]) -> None:
-        self._runtime, self._read = runtime, read
+    def __init__(self, runtime: Runtime, read: Callable[[Collection[K]], Mapping[K, V]], gather_s: float = 0) -> None:
+        """While requests overlap, each read waits `gather_s` for more. Ten keys cost little more than one."""
+        self._runtime, self._read, self._gather_s = runtime, read, gather_s
         self._waiting: list[tuple[K, asyncio.Future[V | None]]] = []
         self._task: asyncio.Task[None] | None = None
         self._is_busy = False
@@ -36,9 +36,8 @@ class Batcher(Generic[K, V]):
 
     async def _run(self) -> None:
         while self._waiting:
-            # A read costs about the same for one key as for ten, so a busy server lets some gather.
             if self._is_busy and len(self._waiting) < _MOST_KEYS:
-                await asyncio.sleep(_GATHER_S)
+                await asyncio.sleep(self._gather_s)
             batch, self._waiting = self._waiting[:_MOST_KEYS], self._waiting[_MOST_KEYS:]
             try:
                 found = await self._runtime.blocking(partial(self._read, {key for key, _ in batch}))

@@ -33,6 +33,7 @@ _TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})(
 _PASSWORD = re.compile(rf"({_ID})\.[0-9a-f]+")
 _LOGIN_LASTS_S = 3600
 _POLLS_REMEMBERED = 10_000
+_GATHER_S = 0.02  # Requests that have gathered for their first read stay together for the later ones.
 # The most that may wait in one root stack's inbox before guests' signals are refused.
 INBOX_MESSAGES, INBOX_BYTES = 20_000, 256 * 1024 * 1024
 _SHARE_OF_WAITING = 0.1
@@ -158,15 +159,17 @@ class Guests:
     def __init__(self, installation: Installation, inboxes: Inboxes) -> None:
         self.installation, self.inboxes = installation, inboxes
         self._polled: OrderedDict[str, None] = OrderedDict()  # ids of records whose first poll may not be stored yet
-        self._credential = self._reader(stored.credentials)
+        self._credential = self._reader(stored.credentials, _GATHER_S)
         self._named = self._reader(stored.named_records)
         self._deployments = self._reader(stored.deployments)
         self._inbox_size = Batcher(installation.runtime, partial(stored.inbox_sizes, installation.store)).get
 
-    def _reader(self, read: Callable[[Store, Collection[K]], Mapping[K, V]]) -> Callable[[K], Awaitable[V | None]]:
+    def _reader(
+        self, read: Callable[[Store, Collection[K]], Mapping[K, V]], gather_s: float = 0
+    ) -> Callable[[K], Awaitable[V | None]]:
         store = self.installation.store
         if not stored.reads_at_once(store):
-            return Batcher(self.installation.runtime, partial(read, store)).get
+            return Batcher(self.installation.runtime, partial(read, store), gather_s).get
 
         async def at_once(key: K) -> V | None:  # Handing the read to a thread would cost more than the read.
             return read(store, (key,)).get(key)

@@ -1,14 +1,20 @@
 """The limits on guests' and anonymous requests. Every client here has the same address, as behind NAT."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import requests
 
 from calor.api import allowances
 from calor.api.allowances import Allowances
-from calor.api.throttle import SHARED_FACTOR
+from calor.api.errors import Fault
+from calor.api.throttle import SHARED_FACTOR, Throttle
+from calor.server.listener import HttpListener
 from calor.service import guests
+from calor.template.limits import Limits
 from tests.api.guests.fake_guests import Playing, waiting
 from tests.api.guests.served import metadata
 from tests.api.guests.signing import Signer, of_user
@@ -194,6 +200,48 @@ def test_an_inbox_is_bounded_and_alarms_cannot_fill_it(home, monkeypatch, limit,
     alarms = fill("policy")
 
     assert 0 < alarms < fill("handle") / 5
+
+
+def test_a_listening_command_has_the_same_limits(world):
+    installation = replace(
+        world.installation, limits=Limits(anonymous_requests_per_s=1e-5, anonymous_request_burst=BURST)
+    )
+
+    async def forge(listener):
+        async with listener.serving(guests.Guests(installation, guests.LocalInboxes(installation, lambda: None))):
+            return await asyncio.to_thread(statuses, lambda: requests.get(f"{listener.url}/cfn/v1"))
+
+    with closing(HttpListener("127.0.0.1", 0, None)) as listener:
+        assert asyncio.run(forge(listener)) == limited(403)
+
+
+def test_a_flood_of_bad_tokens_reaches_keystone_slowly_and_spares_a_known_user(world):
+    throttle = Throttle(Limits(anonymous_requests_per_s=1e-5, anonymous_request_burst=BURST))
+    asked = []
+
+    async def keystone(token):
+        asked.append(token)
+        await asyncio.sleep(0.01)
+        return "user" if token == "good" else None
+
+    async def send(token):
+        try:
+            return await throttle.check_token({"client": ("192.0.2.1", 1)}, token, keystone)
+        except Fault as refusal:
+            return refusal.status
+
+    async def story():
+        assert await send("good") == "user"
+        flood = asyncio.gather(*(send(f"bad {number}") for number in range(5000)))
+        await asyncio.sleep(1)
+        assert await send("good") == "user"
+        assert len(asked) < 20
+        assert (await flood).count(429) == 5000 - BURST
+        assert len(asked) < 250
+        assert await send("bad 0") == await send("bad 9") == 429
+        assert asked.count("bad 0") == asked.count("bad 9") == 1
+
+    world.run(story())
 
 
 def test_the_table_of_allowances_is_bounded_and_keeps_a_busy_caller(monkeypatch):
