@@ -92,6 +92,15 @@ def test_the_live_tree_shows_what_each_resource_waits_for(calor):
 
 
 @pytest.mark.slow
+def test_an_operation_that_ends_at_once_still_shows_its_tree(calor):
+    calor.write("t.yaml", hot({"quick": resource("OS::Heat::Value", value=1)}))
+    process = calor.start("up s --sandbox -t t.yaml", terminal=True)
+    assert process.finish() == 0
+    assert "quick" in process.seen.rpartition("└─")[2].partition("created in")[0]
+    assert "created in" in process.seen
+
+
+@pytest.mark.slow
 def test_an_up_finishes_though_nobody_reads_its_output(calor):
     reader, writer = os.pipe()
     os.close(reader)
