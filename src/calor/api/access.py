@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
-import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from calor.api.encoding import Document, encode
 from calor.api.errors import Fault
 from calor.engine.installation import Installation
 from calor.engine.secrets import without_signatures
@@ -66,10 +66,10 @@ def planning_installation(caller: Caller, installation: Installation) -> Install
     return installation if sees_secrets(caller) else replace(installation, is_for_reader=True)
 
 
-def visible_json(caller: Caller, installation: Installation, body: Value) -> str:
+def visible_json(caller: Caller, installation: Installation, body: Value, repeats: bool = False) -> Document:
     """A reply's body as JSON, with the secrets that this caller may not see masked.
 
-    For a caller who may not see secrets this reads the database, so call it in a thread.
+    This blocks. See `encode` for `repeats`.
     """
     view = None if sees_secrets(caller) else ReadersView(installation)
 
@@ -78,7 +78,6 @@ def visible_json(caller: Caller, installation: Installation, body: Value) -> str
             raise TypeError(f"A reply cannot hold a {type(part).__name__}")
         return part.for_readers(view) if view else part.for_members()
 
-    text = json.dumps(body, default=chosen)
     # Also mask credentials by their format. A value that is not marked as secret may still hold one, such as another
     # stack's signed URL that was passed in as a parameter.
-    return without_signatures(text) if view else text
+    return encode(body, chosen, without_signatures if view else str, repeats=repeats)

@@ -7,7 +7,7 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -23,19 +23,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from calor import __version__
 from calor.api import openapi
 from calor.api.access import authorize
+from calor.api.answering import answer
 from calor.api.bodies import read_limited
-from calor.api.call import ApiCall, Service, reply
+from calor.api.buffers import Buffers, holding_of
+from calor.api.call import ApiCall, Placement, Service, in_this_process, reply
 from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
 from calor.api.guests.dispatch import GuestGate
 from calor.api.heat.bodies import SIGNAL
 from calor.api.route import NATIVE_PREFIX, Route
 from calor.api.routes import ALL_ROUTES
+from calor.api.streaming import DocumentStream
 from calor.api.throttle import Throttle
 from calor.cloud.errors import CloudError, Unavailable
 from calor.service import versions
 from calor.service.guests import Guests
-from calor.template.values import Value
 
 if TYPE_CHECKING:
     from calor.api.fetching import Fetcher
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("calor.api")
 REQUEST_ID = "X-OpenStack-Request-Id"
-_ACCEPTED = {"message": "The request is accepted for processing.", "code": "202 Accepted", "title": "Accepted"}
+_INDEXES = {id(route): index for index, route in enumerate(ALL_ROUTES)}
 
 
 @dataclass(frozen=True)
@@ -64,27 +66,6 @@ class _RequestIds:
             await send(message)
 
         return await self.app(scope, receive, stamped)
-
-
-def _fixed_response(route: Route, result: Value) -> Response | None:
-    """The response for a result that needs no masking; None for a body, which depends on what the caller may see."""
-    if isinstance(result, Response):
-        return result
-    if route.status == 204:
-        return Response(status_code=204)
-    return reply(_ACCEPTED, 202) if route.status == 202 else None
-
-
-async def _answer(route: Route, call: ApiCall) -> Response:
-    def at_once() -> Response:
-        result = route.handler(call)
-        return _fixed_response(route, result) or call.reply(result, route.status)
-
-    if not inspect.iscoroutinefunction(route.handler):
-        return await call.blocking(at_once)
-    result = await route.handler(call)
-    fixed = _fixed_response(route, result)
-    return fixed or Response(await call.visible(result), route.status, media_type="application/json")
 
 
 @dataclass(frozen=True)
@@ -154,13 +135,22 @@ class _Dispatcher:
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
             raise Fault(400, "The URL holds a NUL character")
         call = ApiCall(self.service, caller, self.base_url(request), request.path_params, query, request=request)
+        raw, holding = b"", holding_of(request.scope)
+        assert holding
+        holding.owner = caller.project_id
         if route.body:
             most, limit = self.max_body_bytes, "max_request_bytes"
             if route.body is SIGNAL and call.installation.limits.signal_bytes < most:
                 most, limit = call.installation.limits.signal_bytes, "signal_bytes"
             raw = await read_limited(request, most, limit)
-            call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
-        return await _answer(route, call)
+        # A handler that is not async holds nothing while it waits for its thread.
+        if inspect.iscoroutinefunction(route.handler) and not route.waits:
+            await holding.reserve()
+        work = partial(answer, _INDEXES[id(route)], raw)
+        response = await self.service.place(call, work, holding, len(raw), route.may_restart)
+        if isinstance(response, DocumentStream):
+            holding.add_reply(sum(response.document.sizes), may_refuse=route.method == "GET")
+        return response
 
     def failure(self, fault: Fault) -> Response:
         challenge = {"WWW-Authenticate": self.identity.www_authenticate} if fault.status == 401 else fault.headers
@@ -195,11 +185,14 @@ def create_app(
     hidden_tags: Sequence[str] = ("hidden", "data-processing-cluster"),
     max_body_bytes: int = 16 * 1024 * 1024,
     extra_routes: Sequence[routing.BaseRoute] = (),
+    place: Placement = in_this_process,
 ) -> Starlette:
     """Build the application. `public_url` is the root of links, without `/v1`; by default each request's own."""
     runtime = orchestrator.installation.runtime
     throttle = Throttle(orchestrator.installation.limits)
-    service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), throttle, max_body_bytes)
+    service = Service(
+        orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), throttle, max_body_bytes, place
+    )
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:
@@ -218,6 +211,7 @@ def create_app(
     gate = Middleware(
         GuestGate, Guests(orchestrator.installation, orchestrator), Users(service, identity), max_body_bytes
     )
-    app = Starlette(routes=routes, middleware=[Middleware(_RequestIds), gate], exception_handlers=handlers)
+    layers = [Middleware(_RequestIds), Middleware(Buffers, orchestrator.installation.limits), gate]
+    app = Starlette(routes=routes, middleware=layers, exception_handlers=handlers)
     app.router.redirect_slashes = False
     return app

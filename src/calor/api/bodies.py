@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import math
 import re
@@ -11,12 +12,16 @@ from typing import Any
 import msgspec
 from starlette.requests import Request
 
+from calor.api.buffers import holding_of
 from calor.api.errors import Fault
 from calor.api.mismatches import Path, explain
 from calor.template.values import Value
 
 _DEEPEST = 120
 _LONGEST_INTEGER = 100
+_UNCOUNTED_BYTES = 64 * 1024  # The HTTP server buffers as much for each connection anyway.
+_COPIES = 4  # of a body: as it arrives, whole, and parsed or on its way to a worker
+_UPLOAD_S = 300
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -82,9 +87,17 @@ async def read_limited(request: Request, most: int, name: str = "") -> bytes:
     announced = request.headers.get("content-length", "")
     if announced.isdecimal() and float(announced) > most:
         raise Fault(400, message, "RequestLimitExceeded")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most:
-            raise Fault(400, message, "RequestLimitExceeded")
+    body, holding = bytearray(), holding_of(request.scope)
+    try:
+        async with asyncio.timeout(None) as deadline:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    raise Fault(400, message, "RequestLimitExceeded")
+                if holding and len(body) > _UNCOUNTED_BYTES and deadline.when() is None:
+                    await holding.reserve(_COPIES * (int(float(announced)) if announced.isdecimal() else most), name)
+                    # Or a client that stops sending would keep its room for ever.
+                    deadline.reschedule(asyncio.get_running_loop().time() + _UPLOAD_S)
+    except TimeoutError:
+        raise Fault(408, f"The request's body did not arrive within {_UPLOAD_S} s") from None
     return bytes(body)

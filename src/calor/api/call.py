@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 from urllib.parse import quote
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from calor.api.access import planning_installation, sees_secrets, visible_json, visible_project
+from calor.api.access import planning_installation, visible_json, visible_project
+from calor.api.buffers import Holding
 from calor.api.errors import Fault
+from calor.api.streaming import response_of
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
 from calor.changes.pipeline import Pipeline
@@ -61,6 +63,23 @@ def to_count(name: str, value: Value, most: int = _LARGEST_COUNT) -> int:
     return number
 
 
+# What a request does once it is authorized. It may be sent to another process, so it must be something that pickles.
+Work: TypeAlias = "Callable[[ApiCall], Awaitable[Response]]"
+
+
+class Placement(Protocol):
+    async def __call__(self, call: ApiCall, work: Work, holding: Holding, size: int, may_restart: bool) -> Response:
+        """Do the work in this process or in another. `size` is that of the request's body.
+
+        `may_restart` says that the work stores nothing before it stores an operation, so until then it can be dropped
+        and begun again.
+        """
+
+
+async def in_this_process(call: ApiCall, work: Work, holding: Holding, size: int, may_restart: bool) -> Response:
+    return await work(call)
+
+
 @dataclass(frozen=True)
 class Service:
     """The objects and settings that all requests share."""
@@ -72,6 +91,7 @@ class Service:
     started_at: float
     throttle: Throttle
     max_body_bytes: int
+    place: Placement = in_this_process
     live_outputs: LiveOutputs = field(default_factory=LiveOutputs)
 
 
@@ -83,7 +103,7 @@ class ApiCall:
     path: dict[str, str]
     query: QueryParams
     body: Value = None
-    request: Request | None = None  # None for an action of the CloudFormation API
+    request: Request | None = None  # None for an action of the CloudFormation API, and in a worker
 
     @property
     def orchestrator(self) -> Orchestrator:
@@ -108,14 +128,13 @@ class ApiCall:
         async with self.installation.runtime.shares.turn("requests", self.caller.project_id):
             return await self.installation.runtime.blocking(work)
 
-    def reply(self, body: Value, status: int = 200) -> Response:
+    def reply(self, body: Value, status: int = 200, *, repeats: bool = False) -> Response:
         """A JSON response, with secrets masked as the caller's role requires. This blocks on the database."""
-        return Response(visible_json(self.caller, self.installation, body), status, media_type="application/json")
+        return response_of(visible_json(self.caller, self.installation, body, repeats), status)
 
-    async def visible(self, body: Value) -> str:
+    async def visible(self, body: Value) -> bytes:
         """A body as JSON, with the secrets that the caller may not see masked."""
-        work = partial(visible_json, self.caller, self.installation, body)
-        return work() if sees_secrets(self.caller) else await self.blocking(work)
+        return await self.blocking(lambda: visible_json(self.caller, self.installation, body).joined())
 
     def stack(self, *, deleted: bool = False, whole: bool = True) -> Stack:
         """The stack that the path names, if the caller may see it. This blocks."""

@@ -29,3 +29,10 @@ class Route:
     reply: Any = None  # the type of the reply's body, for the OpenAPI document
     query: Mapping[str, str] = field(default_factory=dict)  # name: JSON type
     prefix: str = PREFIX
+    plans: bool = False  # True if it stores nothing but through the pipeline's `submit`
+    waits: bool = False  # True for a long poll
+
+    @property
+    def may_restart(self) -> bool:
+        """Whether a request can be dropped half-way, and begun again in a worker."""
+        return self.plans or (self.method == "GET" and not self.waits)

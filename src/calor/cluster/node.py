@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
@@ -87,14 +86,7 @@ class Node(Dispatch):
             task.add_done_callback(self._sending.discard)
 
     async def effect_of(self, message_id: str) -> None:
-        # Wait until a message to a stack has been applied, possibly by another node. That node deletes the message in
-        # the same commit, so poll until it is gone.
-        store = self.installation.store
-        while not self.receipts[message_id].is_set():
-            await asyncio.sleep(_WATCH_EVERY_S / 2)
-            with contextlib.suppress(StoreError):
-                if not await self.installation.runtime.blocking(partial(store.get, store.messages, message_id)):
-                    return
+        await self.until_taken(message_id)
 
     async def _signal(self, root_id: str) -> None:
         async with self._calls:

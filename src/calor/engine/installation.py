@@ -8,6 +8,7 @@ from calor.model import RuleSet, State
 from calor.plan.inputs import PlanInputs
 from calor.runtime import Runtime
 from calor.store.store import Store
+from calor.template import effort
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
@@ -50,6 +51,7 @@ class Installation:
         return Reachability.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reachability.NEVER
 
     def plan_inputs(self, program: Program, state: State) -> PlanInputs:
+        effort.note(resources=len(state.records))
         project_id = state.root.project_id
         scope = f"previews of {project_id}" if self.is_for_reader else project_id
         digest = partial(self.store.digests.of_name, state.root.id, scope)

@@ -33,6 +33,7 @@ from calor.plan.pins import has_no_step
 from calor.plan.protection import refuse_harm, refuse_stack_deletion
 from calor.plan.resource_count import least_nested_resources
 from calor.plan.scope import Node, Opaque, Outcome, Scope
+from calor.template import effort
 from calor.template.budget import too_many_resources
 from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.expressions import Constant
@@ -185,12 +186,15 @@ class Planner:
         if size > (most := self.context.program.limits.resources):
             self._size = size
             self.context.problems.invalid(too_many_resources(most), NOWHERE)
+        else:
+            effort.note(resources=size)
 
     def _must_stop(self) -> bool:
         """Whether a limit on the whole stack is exceeded, so that planning the rest would be wasted."""
         if self._size > self.context.program.limits.resources:
             self._refuse_past(self._size)
             return True
+        effort.note()
         try:
             self.context.budget.check()
         except Invalid as error:

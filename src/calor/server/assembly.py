@@ -5,28 +5,26 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from ipaddress import ip_network
 
 from starlette.types import ASGIApp
 
 from calor.api.app import create_app
-from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
+from calor.api.fetching import Fetcher
 from calor.api.identity import Identity
 from calor.cluster.joining import shared_store, through_temporal
 from calor.console.app import Console
-from calor.engine.installation import GuestUrls, Installation
+from calor.engine.installation import Installation
 from calor.model import Event
-from calor.resources.catalog import installed
-from calor.runtime import Runtime, Shares
+from calor.runtime import Runtime
 from calor.sandbox import DatabaseError
 from calor.server.account import service_account
-from calor.server.config import Config
+from calor.server.config import Config, Keystone
 from calor.server.expressions import Workers
 from calor.server.front import Front
+from calor.server.installing import allowed_networks, fair_shares, install
 from calor.server.metrics import Metrics
 from calor.server.own_cloud import OwnCloud, require_own_stacks
 from calor.server.policies import operators_rules
@@ -34,6 +32,11 @@ from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.state_folder import claim, state_dir
 from calor.server.trusts import Trusts
+from calor.server.workers.messages import Setup
+from calor.server.workers.pool import Pool
+from calor.server.workers.process import Hub
+from calor.server.workers.requests import RequestPlacement
+from calor.server.workers.stacks import StackPlacement
 from calor.service.drivers import Drivers
 from calor.service.orchestrator import Orchestrator
 from calor.store.purging import DAY_S, purge
@@ -44,7 +47,6 @@ from calor.template.values import Json
 log = logging.getLogger("calor.server")
 _TIDY_EVERY_S = 3600
 _WEBHOOK_TIMEOUT_S = 10
-_PROJECTS_AT_FULL_SHARE = 8
 
 
 @dataclass(frozen=True)
@@ -78,30 +80,18 @@ async def assembled(
         if not sandbox:  # The sandbox is stored in the state folder, so it cannot be another cloud.
             account = await OwnCloud(store, Runtime(), is_node).guard(account)
 
-        allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
-        fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
-        workers = Workers(config.limits)
-        opened.callback(workers.close)
+        # The workers have no use for the service account's password.
+        setup = Setup(replace(config, keystone=Keystone()), folder, base_url, sandbox, policies)
+        expressions = Workers(config.limits)
+        opened.callback(expressions.close)
         metrics = Metrics(lambda: orchestrator.busy)
-        installation = Installation(
-            store,
-            installed(),
-            runtime=Runtime(
-                shares=_fair_shares(config), may_reach=partial(is_permitted, allowed=allowed), count_call=metrics.call
-            ),
-            limits=replace(config.limits, runner=workers),
-            guest_urls=GuestUrls(base_url),
-            is_unattended=config.server.answer_for_guests,
-            admin_types=config.server.admin_types,
-            fetch=fetcher.text,
-            policies=policies,
-        )
+        installation, fetcher = install(setup, store, fair_shares(config), metrics.call, expressions)
         identity = Identity(
             account, installation.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url
         )
         trusts, sinks = (
             Trusts(installation, identity),
-            Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook),
+            Sinks(Fetcher(allowed_networks(setup), timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook),
         )
         opened.push_async_callback(trusts.close)
         opened.push_async_callback(sinks.close)
@@ -114,6 +104,9 @@ async def assembled(
 
         dispatch = await through_temporal(config.cluster) if is_node else Drivers
         orchestrator: Orchestrator = Orchestrator(installation, trusts, on_event, dispatch)
+        pool = Pool(setup, Hub(orchestrator.drivers, trusts, account.transport))
+        opened.push_async_callback(pool.close)
+        orchestrator.drivers.place = StackPlacement(pool, installation)
         api: ASGIApp = create_app(
             orchestrator,
             identity,
@@ -121,6 +114,7 @@ async def assembled(
             public_url=config.server.public_url or None,
             hidden_tags=config.server.hidden_tags,
             max_body_bytes=config.server.max_request_bytes,
+            place=RequestPlacement(pool, config.limits),
         )
         if config.server.console:
             api = console = Console(api, identity, store, base_url, config.limits)
@@ -151,12 +145,3 @@ async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
     with suppress(asyncio.CancelledError):
         await task
-
-
-def _fair_shares(config: Config) -> Shares:
-    threads = config.limits.project_threads
-    # asyncio's default thread pool is so small that one project could occupy all of it. A large pool costs little,
-    # since threads start only when they are needed.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * threads * _PROJECTS_AT_FULL_SHARE))
-    sizes = {"planning": threads, "requests": threads, "cloud": config.limits.project_cloud_calls}
-    return Shares(sizes, config.calls.by_service())

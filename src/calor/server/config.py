@@ -24,6 +24,7 @@ DEFAULT_FILE = Path("/etc/calor/calor.toml")
 
 # Each `description` ends the error message for a bad value, as in "... must be from 0 to 65535".
 Port = Annotated[int, Meta(ge=0, le=65535, description="from 0 to 65535")]
+Count = Annotated[int, Meta(ge=0, description="0 or more")]
 ZeroOrMore = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="0 or more")]
 # Any setting that is declared as a plain number must be positive.
 _POSITIVE = {
@@ -44,6 +45,8 @@ class Server:
     tls_key: str = ""
     trusted_proxies: tuple[str, ...] = ()
     max_request_bytes: int = 16 * 1024 * 1024
+    workers: Count = 0  # 0 stands for one more than the cores
+    worker_idle_s: float = 30.0
     hidden_tags: tuple[str, ...] = ("hidden", "data-processing-cluster")
     admin_types: tuple[str, ...] = ADMIN_TYPES
     purge_after_days: ZeroOrMore = 0.0

@@ -19,6 +19,7 @@ from calor.server import logs
 from calor.server.assembly import Assembly, assembled
 from calor.server.collector import collect_when_quiet
 from calor.server.config import Config, Server
+from calor.server.installing import SWITCH_INTERVAL_S
 from calor.server.listener import listen_on
 from calor.server.tls import check_tls
 
@@ -97,9 +98,7 @@ async def _run(
         )
 
         def ready() -> None:
-            # Shorten Python's thread switch interval. While another thread is planning, a request waits that long each
-            # time that it needs the GIL, which is dozens of times.
-            sys.setswitchinterval(0.0002)
+            sys.setswitchinterval(SWITCH_INTERVAL_S)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)
 

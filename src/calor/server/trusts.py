@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from typing import Protocol
 
 from calor.api.identity import Identity, TokenLogin
 from calor.cloud.client import Cloud
@@ -17,6 +18,7 @@ from calor.cloud.login import Login, Session
 from calor.engine.installation import Installation
 from calor.model import Stack, timestamp
 from calor.model.state import DelegationDetails
+from calor.server.meters import before_storing
 from calor.store.purging import stray_delegations
 from calor.store.queries import all_delegations
 from calor.store.store import Store
@@ -52,6 +54,7 @@ class Trusts:
         self._proven: set[tuple[object, ...]] = set()
 
     async def grant(self, root: Stack, cloud: Cloud) -> str | None:
+        before_storing()
         login = await self._token_login(cloud)
         session, roles = login.session, sorted(login.roles)
         is_outsider, is_first = session.project_id != root.project_id, False
@@ -92,7 +95,7 @@ class Trusts:
         )
 
     async def cloud_for(self, root: Stack) -> Cloud:
-        return self._cloud(_DelegatedLogin(self, root.id))
+        return self._cloud(DelegatedLogin(self, root.id))
 
     async def revoke(self, root: Stack) -> None:
         await self._revoke(root.id)
@@ -324,9 +327,13 @@ def _unsettled(store: Store) -> list[str]:
     return [each.id for each in all_delegations(store) if _is_unsettled(each.details)]
 
 
+class Sessions(Protocol):
+    async def open_session(self, root_id: str, spent: set[str]) -> Session: ...
+
+
 @dataclass
-class _DelegatedLogin:
-    trusts: Trusts
+class DelegatedLogin:
+    trusts: Sessions
     root_id: str
     given: set[str] = field(default_factory=set, repr=False)
 

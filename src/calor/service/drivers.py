@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from calor.changes.pipeline import Access
 from calor.changes.running import run_stack
+from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, StopReason
 from calor.engine.drive import CachedPlan
 from calor.engine.installation import Installation
 from calor.engine.sweeper import sweep
-from calor.model import Event
+from calor.model import Event, Stack
+from calor.store.queries import stack_by_id
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Json
@@ -25,14 +29,28 @@ log = logging.getLogger("calor.drivers")
 OnEvent = Callable[[Event, list[Json], str], None]
 _LONGEST_RETRY_S = 10
 _SWEEP_EVERY_S = 30
+_LOOK_EVERY_S = 0.05
 
 
-class _Reporter(Control):
+class Ending(NamedTuple):
+    is_deleted: bool
+    halt: StopReason | None
+
+
+class Reporter(Control):
     def __init__(self, drivers: Dispatch, project_id: str) -> None:
         super().__init__()
         self._drivers, self._project_id = drivers, project_id
+        self.must_leave = asyncio.Event()
+        self.watch: Callable[[Event], None] = lambda event: None
+
+    def stop(self, halt: StopReason) -> None:
+        super().stop(halt)
+        if halt is StopReason.LEAVE:
+            self.must_leave.set()
 
     def event(self, event: Event) -> None:
+        self.watch(event)
         if self._drivers.on_event:
             self._drivers.on_event(event, self.sinks, self._project_id)
 
@@ -48,8 +66,10 @@ class Dispatch(ABC):
     def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
         self.installation, self.access, self.on_event = installation, access, on_event
         self.receipts: dict[str, asyncio.Event] = {}
-        self.controls: dict[str, _Reporter] = {}  # keyed by root id, for the stacks that this process is driving
+        self.controls: dict[str, Reporter] = {}  # keyed by root id, for the stacks that this process is driving
         self.is_stopping = False
+        # Runs a stack's work. A server replaces this, so that large stacks run in its workers.
+        self.place: Callable[[Stack, Cloud, Reporter, CachedPlan | None], Awaitable[Ending]] = self._in_this_process
 
     @property
     @abstractmethod
@@ -71,6 +91,19 @@ class Dispatch(ABC):
         """Wait until a stored message has been applied. The message must have an entry in `receipts`."""
         await self.receipts[message_id].wait()
 
+    async def until_taken(self, message_id: str) -> None:
+        """Like `effect_of`, where another process may apply the message. That one deletes it in the same commit."""
+        store = self.installation.store
+        while not self.receipts[message_id].is_set():
+            await asyncio.sleep(_LOOK_EVERY_S)
+            with contextlib.suppress(StoreError):
+                if not await self.installation.runtime.blocking(partial(store.get, store.messages, message_id)):
+                    return
+
+    async def _in_this_process(self, root: Stack, cloud: Cloud, control: Reporter, plan: CachedPlan | None) -> Ending:
+        ended = await run_stack(self.installation, cloud, root.id, control, plan)
+        return Ending(bool(ended.deleted_at), control.halt)
+
     def leave_all(self) -> None:
         self.is_stopping = True
         for control in self.controls.values():
@@ -79,26 +112,24 @@ class Dispatch(ABC):
     async def drive_once(self, root_id: str, cached_plan: CachedPlan | None = None) -> bool:
         """Drive a stack, and return whether it still has work to do."""
         installation = self.installation
-        root = await installation.runtime.blocking(partial(installation.store.get, installation.store.stacks, root_id))
+        root = await installation.runtime.blocking(partial(stack_by_id, installation.store, None, root_id, whole=False))
         if root is None:
             return False
         cloud = await self.access.cloud_for(root)
         if self.is_stopping:
             return True
-        control = self.controls[root_id] = _Reporter(self, root.project_id)
+        control = self.controls[root_id] = Reporter(self, root.project_id)
         try:
-            root = await run_stack(installation, cloud, root_id, control, cached_plan)
+            is_deleted, halt = await self.place(root, cloud, control, cached_plan)
         finally:
             del self.controls[root_id]
         # Revoke a deleted stack's credentials, unless they are still needed to find and delete stray objects from
         # create requests whose replies were lost.
-        if root.deleted_at and not await installation.runtime.blocking(
-            partial(installation.store.roots_to_sweep, root_id)
-        ):
+        if is_deleted and not await installation.runtime.blocking(partial(installation.store.roots_to_sweep, root_id)):
             await self.access.revoke(root)
-        if control.halt is StopReason.CANCEL:  # Scaling signals may have waited for the operation that was cancelled.
+        if halt is StopReason.CANCEL:  # Scaling signals may have waited for the operation that was cancelled.
             return await installation.runtime.blocking(partial(installation.store.has_work, root_id))
-        return control.halt is StopReason.LEAVE
+        return halt is StopReason.LEAVE
 
     async def sweep_for_ever(self) -> None:
         while True:

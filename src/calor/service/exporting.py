@@ -12,6 +12,8 @@ from calor.service.disclosure import of_sources, of_stack
 from calor.service.sources import Sources
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
+from calor.store.sizes import has_more_records
+from calor.template import effort
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, has_secret, leaves, masked, secret_texts
 from calor.types import guests
@@ -21,6 +23,8 @@ ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 
 
 def export_stack(installation: Installation, top: Stack) -> Json:
+    if has_more_records(installation.store, top.root_id, most := installation.limits.small_resources):
+        effort.note(resources=most + 1)
     sources, stacks = (
         Sources.of(installation, top),
         family(installation.store, top, installation.limits.nesting_depth, whole=True),

@@ -26,6 +26,7 @@ class Sources:
     def __init__(self, program: Program, store: Store | None = None, ever_hidden: HiddenValues = NONE_HIDDEN) -> None:
         self.program, self.store, self.ever_hidden = program, store, ever_hidden
         self._of_root = program
+        self._nested: dict[str, Json] = {}  # by text, since a group's members all have the same template
 
     @classmethod
     def of(cls, installation: Installation, stack: Stack, revision_id: str | None = None) -> Sources:
@@ -76,7 +77,9 @@ class Sources:
                 return program.root.data
             text = program.bundle.files.get(stack.template or "", "")
             is_shown = not INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
-            return self.parsed(text) if is_shown else {"description": MASK}
+            if is_shown and text not in self._nested:
+                self._nested[text] = self.parsed(text)
+            return self._nested[text] if is_shown else {"description": MASK}
         return self.program.root.data if self.program.root else {}
 
     def _was_given_openly(self, stack: Stack, text: str) -> bool:
@@ -86,6 +89,13 @@ class Sources:
         )
 
     def environment(self, stack: Stack | None = None) -> Json:
+        if not (stack and stack.parent_id):
+            return dict(self._root_environment)
+        passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin_kind"] == "parent"}
+        return self._root_environment | {"parameters": masked(passed)}
+
+    @cached_property
+    def _root_environment(self) -> Json:
         environment = self.program.environment
 
         def shown(section: str, values: dict[str, Given]) -> Json:
@@ -94,17 +104,13 @@ class Sources:
                 for name, given in values.items()
             }
 
-        parameters = shown("parameters", environment.parameters)
-        if stack and stack.parent_id:
-            passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin_kind"] == "parent"}
-            parameters = masked(passed)
         registry = environment.registry.to_json()
         if self.program.root:
             for definition in self.program.root.resources.values():
                 if definition.type in self.program.bundle.files:
                     registry.setdefault(definition.type, definition.type)
         return {
-            "parameters": parameters,
+            "parameters": shown("parameters", environment.parameters),
             "parameter_defaults": shown("parameter_defaults", environment.parameter_defaults),
             "resource_registry": registry,
             "event_sinks": [sink.value for sink in environment.event_sinks],

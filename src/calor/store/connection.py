@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from calor.store.tables import Table
+from calor.template import effort
 
 Row = dict[str, Any]
 Given = Mapping[str, Any] | None
@@ -21,6 +22,9 @@ _PARAMETER = re.compile(r"IN :(\w+)|:(\w+)")
 # largest stays well within the limits on parameters.
 _SIZES = (256, 64, 16, 4, 1)
 _NOT_UPDATED = ("id", "epoch", "sequence")
+_ROWS_AT_ONCE = 64
+_BYTES_PER_ROW = 1024  # roughly the memory that a row's object takes, apart from its text
+_NOTABLE_BYTES = 50_000
 
 
 class Duplicate(Exception):
@@ -167,7 +171,7 @@ class Connection:
         """Run a statement that has the driver's own placeholders. Returns the cursor and its rows."""
         try:
             cursor = self.database.cursor(self.raw).execute(sql, values)
-            return cursor, cursor.fetchall() if cursor.description else []
+            return cursor, _fetched(cursor) if cursor.description else []
         except self.database.driver.IntegrityError as error:
             raise Duplicate(str(error)) from None
         except self.database.driver.Error as error:
@@ -256,6 +260,21 @@ def _parsed(sql: str) -> tuple[str, list[tuple[str, str, str]]]:
     """The text before the first parameter; and for each, its name as a collection or a value, and the text after it."""
     first, *rest = _PARAMETER.split(sql)
     return first, list(zip(rest[::3], rest[1::3], rest[2::3], strict=True))
+
+
+def _fetched(cursor: Any) -> list[Any]:
+    """Fetch a query's rows, noting their size on the way. Neighbouring rows are alike, so one stands for several."""
+    rows: list[Any] = []
+    try:
+        while part := cursor.fetchmany(_ROWS_AT_ONCE):
+            rows += part
+            size = len(part) * sum([len(cell) for cell in part[-1] if type(cell) in (str, bytes)], _BYTES_PER_ROW)
+            if size > _NOTABLE_BYTES:
+                effort.note(size=size)
+    except BaseException:
+        cursor.close()  # Or SQLite would keep this connection on its old snapshot, even after a rollback.
+        raise
+    return rows
 
 
 @cache

@@ -43,6 +43,14 @@ class Limits:
     project_watchers: int = 500
     project_threads: int = 2
     project_cloud_calls: int = 48
+    # A request or a stack that passes either of these moves from the server's own process to a worker.
+    small_resources: int = 1500
+    small_s: float = 0.5
+    plan_s: float = 120.0
+    request_memory_bytes: int = 2 * 1024**3
+    all_requests_memory_bytes: int = 4 * 1024**3
+    buffer_bytes: int = 512 * 1024 * 1024
+    queue_s: float = 60.0
 
     # Runs yaql and regular expressions. A server supplies a runner that can kill one that takes too long.
     runner: Callable[[Job], JobResult] = field(default=perform, compare=False, repr=False)

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from calor.template import effort
 from calor.template.diagnostics import Invalid, Place, Problems, Source, nests_deeper, past_limit
 from calor.template.limits import Limits
 from calor.template.values import Json, Value
@@ -14,6 +15,7 @@ from calor.template.values import Json, Value
 _CURLY_QUOTED = re.compile("[“”„‘’].*[“”‘’]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _YAML = "tag:yaml.org,2002:"
+_YAML_GROWTH = 32  # roughly the memory that libyaml's tree takes for each byte of text
 
 
 class _Loader(yaml.CSafeLoader):
@@ -72,6 +74,7 @@ def load(source: Source, problems: Problems, limits: Limits, what: str = "templa
         if len(text) > limits.template_bytes:
             size = f"({len(text)} bytes) exceeds maximum allowed size ({limits.template_bytes} bytes)"
             raise past_limit("template_bytes", f"{what.capitalize()} size {size}")
+        effort.note(size=len(text))
         data = _parse(source, problems, limits)
         check_size(data, limits)
     except Invalid as error:
@@ -109,6 +112,7 @@ def _parse(source: Source, problems: Problems, limits: Limits) -> Value:
     except ValueError:
         if nests_deeper(source.text or "", limits.value_depth):
             raise _too_deep(limits) from None
+        effort.note(size=len(source.text or "") * _YAML_GROWTH)
         return _Loader(source, problems).get_single_data()
     pending = [source.tree] if has_duplicates else []
     while pending:

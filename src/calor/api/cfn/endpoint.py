@@ -16,6 +16,7 @@ from starlette.routing import Route
 
 from calor.api.access import Role, authorize
 from calor.api.bodies import read_limited
+from calor.api.buffers import holding_of
 from calor.api.call import ApiCall, reply
 from calor.api.cfn import actions
 from calor.api.cfn.replies import CfnError, Encoded, error_for, render, result
@@ -34,6 +35,10 @@ _Handler: TypeAlias = Callable[[Request, Signed, Guest | ApiCall], Awaitable[Res
 
 def _as_json(params: dict[str, str]) -> bool:
     return params.get("ContentType") == "JSON"
+
+
+async def _perform(action: str, params: dict[str, str], call: ApiCall) -> Response:
+    return render(result(action, await actions.perform(call, action, params)), _as_json(params))
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,13 @@ class CfnEndpoint:
         if action not in actions.ACTIONS:
             raise CfnError("InvalidAction" if action else "MissingAction", f"one of {', '.join(actions.ACTIONS)}")
         if isinstance(signer, ApiCall):
-            return render(result(action, await actions.perform(signer, action, params)), _as_json(params))
+            holding = holding_of(request.scope)
+            assert holding
+            holding.owner = signer.caller.project_id
+            await holding.reserve()
+            # A cancel must not wait for a worker.
+            work, may_restart = partial(_perform, action, params), action != "CancelUpdateStack"
+            return await signer.service.place(signer, work, holding, len(signed.request.body), may_restart)
         stack = signer.stack
         if action != "DescribeStackResource" or not signer.calls_its_stack(params.get("StackName")):
             raise Denied

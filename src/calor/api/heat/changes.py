@@ -68,15 +68,15 @@ async def delete(call: ApiCall) -> None:
     await _ask(call, Deletion())
 
 
-async def abandon(call: ApiCall) -> Json:
+async def abandon(call: ApiCall) -> Response:
     stack = await call.blocking(call.stack)
     request = ChangeRequest(stack.name, Deletion(abandon=True), stack.id)
     # Export between the preview and the submit. The submit is refused if the stack changed meanwhile, so the export is
-    # never stale.
+    # never stale. It is encoded first too, so that no stack is forgotten whose export cannot be sent.
     found = await call.pipeline.preview(request, HEAT)
-    data = await call.blocking(lambda: export_stack(call.installation, found.stack))
+    exported = await call.blocking(lambda: call.reply(export_stack(call.installation, found.stack), repeats=True))
     await _submit(call, request, found)
-    return data
+    return exported
 
 
 async def act(call: ApiCall) -> None:

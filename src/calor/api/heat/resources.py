@@ -12,6 +12,7 @@ from calor.api.heat import wire
 from calor.model import Record, State
 from calor.service.disclosure import Sensitive, of_stack
 from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
+from calor.template import effort
 from calor.template.values import Json, masked, opened, reveal
 
 FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
@@ -67,6 +68,7 @@ async def _attributes(call: ApiCall, resource: Resource, record: Record, also: l
 async def _detailed(call: ApiCall, found: list[Resource], also: list[str]) -> list[Json]:
     if not found:
         return []
+    effort.note(resources=len(found))
     # Load the whole stack, because one resource's attribute may be computed from other resources.
     state = await call.blocking(lambda: call.store.load(found[0].stack.root_id))
 

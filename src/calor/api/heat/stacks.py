@@ -174,5 +174,5 @@ def files(call: ApiCall) -> Sensitive:
     return _from_sources(call, call.stack(deleted=True, whole=False), lambda sources: sources.files)
 
 
-def export(call: ApiCall) -> Json:
-    return export_stack(call.installation, call.stack())
+def export(call: ApiCall) -> Response:
+    return call.reply(export_stack(call.installation, call.stack()), repeats=True)
