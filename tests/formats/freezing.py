@@ -1,9 +1,10 @@
-"""Stores this release's format: `python -m tests.formats.freezing`. A released version's folder never changes."""
+"""Stores this release's format: `python -m tests.formats.freezing [FOLDER]`. A released one never changes."""
 
 import asyncio
 import json
 import shutil
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -64,6 +65,19 @@ RESTORED = hot(
     }
 )
 SUBNET = resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.8.0.0/24")
+# Its file, its secret and its list are each large enough to be stored as a part.
+LARGE = {
+    "template": hot(
+        {
+            "file": resource("OS::Heat::Value", value={"get_file": "file.txt"}),
+            "both": resource("OS::Heat::Value", value=[{"get_param": "secret"}, {"get_param": "list"}]),
+        },
+        parameters={"secret": {"type": "string", "hidden": True}, "list": {"type": "json"}},
+        outputs={"file": {"value": attr("file", "value")}},
+    ),
+    "parameters": {"secret": "sesame " * 150, "list": ["an item " * 100] * 11},
+    "files": {"file.txt": "A line of a file.\n" * 250},
+}
 
 
 def world_in(folder, seed=0):
@@ -154,6 +168,7 @@ def freeze(stored):
             _restored(world)
             _retaining(world)
             _once_hidden(world)
+            world.stack("large").up(**LARGE)
             importing = _importing(world)
             outputs = world.stack("settled").up(**SETTLED).outputs()
             saved = saved_plans.save(_refactored(world).propose(hot({"net": NET})), world.installation.store.sealer)
@@ -172,4 +187,4 @@ def dump(folder, facts, stored):
 
 
 if __name__ == "__main__":
-    freeze(HERE / __version__)
+    freeze(HERE / (sys.argv[1:] or [__version__])[0])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from calor.cli import main
 from calor.store.shared.keys import FORMAT
+from calor.store.tables import SCHEMA_REVISION
 from tests.formats.freezing import CHILD, HERE, SETTLED
 from tests.world import hot, resource
 
@@ -36,7 +37,7 @@ def freeze(stored):
     stored.mkdir()
     with tempfile.TemporaryDirectory(prefix="calor") as folder, contextlib.chdir(folder):
         os.environ.update(VARIABLES, CALOR_HOME=folder, USER="tester", LOGNAME="tester")
-        large = SETTLED["template"] | {"description": "Large enough for an old revision to be stored apart. " * 50}
+        large = SETTLED["template"] | {"description": "Large enough for an old revision to be stored apart. " * 100}
         templates = {"t.yaml": large, "child.yaml": CHILD, "u.yaml": UNFINISHED}
         for name, template in templates.items():
             Path(name).write_text(json.dumps(template))
@@ -57,4 +58,4 @@ def _events():
 
 
 if __name__ == "__main__":
-    freeze(HERE / f"shared-state-{FORMAT}")
+    freeze(HERE / f"shared-state-{FORMAT}-schema-{SCHEMA_REVISION}")

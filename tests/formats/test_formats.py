@@ -9,7 +9,7 @@ import pytest
 from calor import __version__
 from calor.store.clouds import known_clouds
 from tests.cli.conftest import calor
-from tests.formats.freezing import HERE, RESTORED, thaw, world_in
+from tests.formats.freezing import HERE, LARGE, RESTORED, thaw, world_in
 from tests.internals import NETWORKS, Control, run_stack
 from tests.world import REAL_CLOUD, hot
 
@@ -110,6 +110,22 @@ def test_a_stacks_cloud_is_still_known_by_its_addresses(thawed):
     known = known_clouds(world.installation.store)[world.stack("settled").stored().cloud_id]
 
     assert known.addresses.auth == [f"{world.sandbox.base_url}/identity"]
+
+
+@since("0.4.0-schema-8")
+def test_stored_parts_are_read_and_used_again(thawed):
+    world, _ = thawed
+    stack, store = world.stack("large"), world.installation.store
+
+    def parts():
+        with store.transaction() as connection:
+            return set(connection.scalars("SELECT body FROM parts"))
+
+    before = parts()
+    assert stack.actions(**LARGE) == {}
+    assert stack.up(**LARGE).outputs() == {"file": LARGE["files"]["file.txt"]}
+    assert stack.show()["parameters"]["secret"]["value"] == "******"
+    assert parts() == before != set()
 
 
 @pytest.mark.slow

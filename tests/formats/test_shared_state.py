@@ -10,6 +10,7 @@ from calor.store.shared import keys
 from tests.cli.conftest import calor
 from tests.formats.freezing import HERE
 from tests.formats.shared_state import VARIABLES
+from tests.internals import tables
 from tests.world import hot
 
 __all__ = ["calor"]
@@ -22,9 +23,12 @@ def settings(calor, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
-@pytest.mark.parametrize("format", range(1, keys.FORMAT + 1))
-def test_a_stored_shared_state_opens_whole(calor, format):
-    stored = HERE / f"shared-state-{format}"
+def test_the_current_format_has_a_stored_state():
+    assert (HERE / f"shared-state-{keys.FORMAT}-schema-{tables.SCHEMA_REVISION}").exists()
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("shared-state-*")), ids=lambda each: each.name)
+def test_a_stored_shared_state_opens_whole(calor, stored):
     (calor.folder / "state").mkdir()
     with closing(sqlite3.connect(calor.folder / "state" / "sandbox.db")) as database:
         database.executescript((stored / "sandbox.sql").read_text())

@@ -31,7 +31,7 @@ def bodies(folder):
 def contents(folder):
     """Opened with nothing but the key file as it is now."""
     sealer = Sealer(read_keys(folder / "state.key"))
-    return {row: sealer.open(body) for row, body in bodies(folder).items()}
+    return {row: sealer.decrypt(body) for row, body in bodies(folder).items()}
 
 
 def test_rotation_keeps_every_value_and_leaves_nothing_for_the_old_key(world):
@@ -78,7 +78,7 @@ def test_a_write_made_ready_before_a_rotation_lands_under_the_new_key(world):
         upkeep.rotate_key(other, world.folder / "state.key")
     store.write(stack.id, owned.epoch, batch)
 
-    assert contents(world.folder) == before | {("keys", tables.commit_mark_id(stack.id)): {}}
+    assert contents(world.folder) == before | {("keys", tables.commit_mark_id(stack.id)): b"\n{}"}
 
 
 def test_reseal_moves_to_a_key_that_the_operator_put_first(world, calor):

@@ -10,8 +10,11 @@ from calor.store.connection import Connection
 from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
+# These take a state that has no parts back to the schema in which each row was whole.
+WITHOUT_PARTS = ("DROP TABLE parts", "DROP TABLE part_uses", "UPDATE alembic_version SET version_num = '7'")
 # These take a state back to the schema in which a reason was only a text.
 WITHOUT_KINDS = (
+    *WITHOUT_PARTS,
     "ALTER TABLE events DROP COLUMN kind",
     "ALTER TABLE events DROP COLUMN details",
     "ALTER TABLE stacks DROP COLUMN reason_kind",

@@ -21,7 +21,7 @@ def contents(store, key):
     sealer = Sealer([key])
     with store.transaction() as connection:
         return {
-            (table.name, id): sealer.open(body)
+            (table.name, id): sealer.decrypt(body)
             for table in tables.SEALED
             for id, body in connection.execute(f"SELECT id, body FROM {table}")
         }
@@ -37,7 +37,7 @@ def fill(store):
     store.write(root.id, 0, records_of(store, root, 230))
     owned, of_project = {"id": "it", "root_id": root.id}, {"project_id": "p"}
     store.put(store.messages, message(root, "it"))
-    store.put(store.revisions, Revision(**owned, created_at=1, bundle={"password": "sesame"}))
+    store.put(store.revisions, Revision(**owned, created_at=1, bundle={"password": "sesame" * 1000}))
     store.put(store.snapshots, Snapshot(**owned, name=None, created_at=1))
     store.put(store.intents, Intent(**owned, **of_project, region="", record_id=None, sent_at=1, key="k", search={}))
     store.put(store.software, Software(id="it", **of_project, kind="config", created_at=1))
@@ -122,4 +122,4 @@ def test_resealing_waits_for_a_write_in_flight_and_neither_blocks_nor_undoes_it(
             owner.update(tables.records, {"reason": "changed"}, "id = :id", {"id": first})
 
         resealing.result()
-        assert contents(store, new)["records", last] == {"data": {"changed": True}}
+        assert contents(store, new)["records", last] == store.sealer.decrypt(changed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -22,12 +22,13 @@ from calor.model import (
     Stack,
 )
 from calor.store import tables
-from calor.store.connection import Connection, Database, DatabaseError, Given
+from calor.store.bodies import Bodies
+from calor.store.connection import Connection, Database, DatabaseError, Given, Row
 from calor.store.database import open_postgres, open_sqlite
 from calor.store.digests import Digests
 from calor.store.mapper import Mapper, Model
+from calor.store.parts import save_parts
 from calor.store.sealing import Sealer, StoreError
-from calor.store.tables import Table
 
 
 class BaseStore:
@@ -36,18 +37,19 @@ class BaseStore:
 
     def __init__(self, database: Database, sealer: Sealer) -> None:
         self.database, self.sealer, self.digests = database, sealer, Digests(self)
-        self.stacks = Mapper(Stack, tables.stacks, sealer)
-        self.records = Mapper(Record, tables.records, sealer)
-        self.revisions = Mapper(Revision, tables.revisions, sealer)
-        self.operations = Mapper(Operation, tables.operations, sealer)
-        self.intents = Mapper(Intent, tables.intents, sealer)
-        self.events = Mapper(Event, tables.events, sealer)
-        self.messages = Mapper(Message, tables.messages, sealer)
-        self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
-        self.retained = Mapper(Retained, tables.retained, sealer)
-        self.delegations = Mapper(Delegation, tables.delegations, sealer)
-        self.clouds = Mapper(KnownCloud, tables.clouds, sealer)
-        self.software = Mapper(Software, tables.software, sealer)
+        self.bodies = bodies = Bodies(sealer, self.sealed_bodies)
+        self.stacks = Mapper(Stack, tables.stacks, bodies)
+        self.records = Mapper(Record, tables.records, bodies)
+        self.revisions = Mapper(Revision, tables.revisions, bodies)
+        self.operations = Mapper(Operation, tables.operations, bodies)
+        self.intents = Mapper(Intent, tables.intents, bodies)
+        self.events = Mapper(Event, tables.events, bodies)
+        self.messages = Mapper(Message, tables.messages, bodies)
+        self.snapshots = Mapper(Snapshot, tables.snapshots, bodies)
+        self.retained = Mapper(Retained, tables.retained, bodies)
+        self.delegations = Mapper(Delegation, tables.delegations, bodies)
+        self.clouds = Mapper(KnownCloud, tables.clouds, bodies)
+        self.software = Mapper(Software, tables.software, bodies)
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
@@ -99,8 +101,9 @@ class BaseStore:
         with self.transaction() as connection:
             return mapper.read(connection, query, given)
 
-    def fetch_bodies(self, table: Table, query: str, given: Given = None) -> None:
-        """Call this before reading old revisions or operations, whose bodies a shared state stores apart."""
+    def sealed_bodies(self, rows: Sequence[Row]) -> list[bytes]:
+        """A shared state keeps some bodies apart from their rows, and fetches them here."""
+        return [row["body"] for row in rows]
 
     def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
         return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)
@@ -108,10 +111,15 @@ class BaseStore:
     def put(self, mapper: Mapper[Model], item: Model) -> None:
         """Store an object without checking which process owns its stack. Operations must use `Store.write`."""
         with self.transaction(writes=True) as connection:
-            connection.insert(mapper.table, [mapper.row(item)], overwrite=True)
+            row = mapper.row(item)
+            if mapper.table in tables.WITH_PARTS:
+                connection.lock_stack(row["root_id"])
+                save_parts(connection, self.sealer, row["root_id"], {mapper.table: [row]})
+            connection.insert(mapper.table, [row], overwrite=True)
 
     def drop(self, mapper: Mapper[Model], id: str) -> None:
         with self.transaction(writes=True) as connection:
+            assert mapper.table not in tables.WITH_PARTS
             connection.delete(mapper.table, id=id)
 
     def where(self, mapper: Mapper[Model], **equal: str | None) -> list[Model]:

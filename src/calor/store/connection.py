@@ -101,18 +101,6 @@ class Database(ABC):
             finally:
                 self._release(connection)
 
-    @contextmanager
-    def without_transaction(self) -> Iterator[Connection]:
-        """A connection on which each statement stands alone. It takes no turn, so it suits only SQLite's readers."""
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._open()
-        try:
-            yield connection
-        finally:
-            self._release(connection)
-
     def read(self, query: str, given: Given = None) -> list[Any]:
         """Run one query. It sees one snapshot by itself, so this saves the two round trips of a transaction."""
         with self.turn(writes=False):

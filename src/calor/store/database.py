@@ -1,10 +1,11 @@
 """Opening the database, and bringing its schema up to date."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from calor.store import tables
-from calor.store.connection import Connection, Database
+from calor.store.connection import Connection, Database, DatabaseError
 from calor.store.sealing import Sealer
 from calor.store.sqlite import Sqlite
 
@@ -56,9 +57,19 @@ def _set_up(database: Sqlite, path: Path, sealer: Sealer) -> None:
             is_empty = not connection.execute("SELECT 1 FROM sqlite_master LIMIT 1")
         if not (is_empty or _is_current(database)):
             _migrate(database, sealer)
-        database.outside_transaction("PRAGMA journal_mode=WAL")
+            _shrink(database)
+        database.use_log()
         if is_empty:
             _create_schema(database)
+
+
+def _shrink(database: Sqlite) -> None:
+    """Give the disk back, if a migration has emptied most of the file."""
+    with database.transaction() as connection:
+        is_sparse = connection.scalar("PRAGMA freelist_count") > connection.scalar("PRAGMA page_count") / 2
+    if is_sparse:
+        with suppress(DatabaseError):  # The disk may be too full for that. SQLite reuses the free pages anyway.
+            database.compact()
 
 
 def _create_schema(database: Sqlite) -> None:

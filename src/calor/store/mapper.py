@@ -24,9 +24,10 @@ from calor.model import (
     Software,
     Stack,
 )
+from calor.store.bodies import Bodies, MissingPart
 from calor.store.connection import Connection, Given, Row
-from calor.store.sealing import Sealer
-from calor.store.tables import Table
+from calor.store.documents import split, to_text
+from calor.store.tables import WITH_PARTS, Table
 from calor.template.values import Json
 
 Model = TypeVar(
@@ -83,9 +84,9 @@ _layout_of: Callable[[type, Table], _Layout] = cache(_Layout)
 
 
 class Mapper(Generic[Model]):
-    def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
+    def __init__(self, model: type[Model], table: Table, bodies: Bodies) -> None:
         self.model: type[Model] = model
-        self.table, self._sealer = table, sealer
+        self.table, self._bodies = table, bodies
         self.by_id = f"SELECT * FROM {table} WHERE id = :id"
 
     @cached_property
@@ -93,6 +94,7 @@ class Mapper(Generic[Model]):
         return _layout_of(self.model, self.table)
 
     def row(self, item: Model) -> Row:
+        """If the row has `parts`, then `save_parts` must get it in the transaction that writes it."""
         layout = self._layout
         row = dict(zip(layout.columns, layout.column_values(item), strict=True))
         if layout.sealed:
@@ -101,7 +103,10 @@ class Mapper(Generic[Model]):
             body = {name: value for name, value, default in found if value != default}
             if isinstance(item, Record) and item.hides_id:
                 row["physical_id"], body["physical_id"] = item.shown_id, item.physical_id
-            row["body"] = self._sealer.seal(body)
+            text, parts = split(body) if self.table in WITH_PARTS else (to_text(body), None)
+            row["body"] = self._bodies.sealer.encrypt(text)
+            if parts:
+                row["parts"] = parts
         return row
 
     def read(self, connection: Connection, query: str, given: Given = None, *, to_show: bool = False) -> list[Model]:
@@ -109,8 +114,16 @@ class Mapper(Generic[Model]):
 
         With `to_show` they may share cached lists and maps, so do not change them.
         """
-        opened = self._sealer.open_shared if to_show else self._sealer.open
-        return [self.built(row, opened(row["body"]) if "body" in row else {}) for row in connection.rows(query, given)]
+        rows = connection.rows(query, given)
+        if not (rows and "body" in rows[0]):
+            return [self.built(row, {}) for row in rows]
+        try:
+            return list(map(self.built, rows, self._bodies.open(connection, rows, to_show)))
+        except MissingPart:
+            # A writer's transaction has no snapshot, so another stack's row may have dropped a part meanwhile.
+            if connection.rows(query, given) == rows:
+                raise
+            return self.read(connection, query, given, to_show=to_show)
 
     def built(self, row: Row, body: Json) -> Model:
         layout = self._layout

@@ -52,8 +52,10 @@ def moved_to(store: Store, name: str) -> str | None:
 
 def mark(store: Store, root_id: str, move: Move) -> None:
     # A part of the history that is damaged must stop the move before the stack is marked.
-    for table in (tables.revisions, tables.operations):
-        store.fetch_bodies(table, f"SELECT * FROM {table} WHERE root_id = :root", {"root": root_id})
+    for table in (tables.revisions, tables.operations, tables.parts) if store.is_shared else ():
+        with store.transaction() as connection:
+            rows = connection.rows(f"SELECT * FROM {table} WHERE root_id = :root", {"root": root_id})
+        store.sealed_bodies(rows)
     with store.transaction(writes=True) as connection:
         connection.change(RAISE_EPOCH, {"root": root_id})
         if connection.scalar(WORK, {"root": root_id}):
@@ -79,10 +81,12 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
     # The stack was here before, and was moved away or abandoned. The sweeper must have no work left in it.
     has_left = once and once.deleted_at and once.project_id == root.project_id and not target.roots_to_sweep(root.id)
 
+    def resealed(rows: list[Row]) -> list[Row]:
+        texts = map(source.sealer.decrypt, source.sealed_bodies(rows))
+        return [row | {"body": target.sealer.encrypt(text)} for row, text in zip(rows, texts, strict=True)]
+
     def moved(found: Row) -> Row:
         row = {name: value for name, value in found.items() if name != "sequence"}
-        if "body" in row:
-            row["body"] = target.sealer.encrypt(source.sealer.decrypt(row["body"]))
         if "cloud_id" in row and row["id"] == root.id:
             row |= {"cloud_id": root.cloud_id, "cloud": root.cloud}
         return row | ({"server_id": digests[row["id"]]} if "server_id" in row and row["id"] in digests else {})
@@ -94,9 +98,10 @@ def copy(source: Store, target: Store, root: Stack, move: Move, hidden_server: C
             for table in tables.OF_STACKS:
                 order = "sequence" if "sequence" in table.columns else "id"
                 rows = reader.rows(f"SELECT * FROM {table} WHERE root_id = :root ORDER BY {order}", {"root": root.id})
-                writer.insert(table, list(map(moved, rows)))
+                writer.insert(table, list(map(moved, resealed(rows) if table in tables.SEALED else rows)))
+            parts_key = reader.rows("SELECT * FROM keys WHERE id = :id", {"id": tables.parts_key_id(root.id)})
             row = {"id": tables.digest_key_id(root.id), "body": target.sealer.seal(key)}
-            writer.insert(tables.keys, [row], overwrite=True)
+            writer.insert(tables.keys, [row, *resealed(parts_key)], overwrite=True)
     except Duplicate:
         raise NameTaken from None
 

@@ -2,6 +2,7 @@
 
 from calor.store import tables
 from calor.store.connection import Connection
+from calor.store.parts import save_parts
 from calor.store.store import Store
 
 DAY_S = 86400
@@ -26,8 +27,10 @@ def purge(store: Store, before: float) -> int:
     for id in roots:
         with store.transaction(writes=True) as connection:
             erase(connection, id)
-    for id in (id for id, root_id in old if root_id not in roots):
+    for id, root_id in (each for each in old if each[1] not in roots):
         with store.transaction(writes=True) as connection:
+            connection.lock_stack(root_id)
+            save_parts(connection, store.sealer, root_id, {}, {tables.stacks: [id]})
             connection.delete(tables.events, stack_id=id)
             connection.delete(tables.stacks, id=id)
     return len(roots)

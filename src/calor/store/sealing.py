@@ -2,22 +2,19 @@
 
 import contextlib
 import hashlib
-import json
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, is_dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from calor.store.documents import from_text, has_parts, to_text
 from calor.store.private_files import remove_drafts, write_private
-from calor.template.values import Json, Secret, Unknown, Value
+from calor.template.values import Json, Value
 
-_FORMAT = b"\x01"
-_LARGE_BYTES, _LARGE_KEPT = range(20_000, 4_000_000), 4
+_WHOLE, _WITH_PARTS = b"\x01", b"\x02"  # the formats
 HEAD_BYTES = 17  # the format, the key's name and the nonce
 
 
@@ -25,29 +22,8 @@ class StoreError(Exception):
     """The stored state cannot be used as it is."""
 
 
-def _encodable(value: object) -> Json:
-    if isinstance(value, Secret):
-        return {_MARK: value.value}
-    if is_dataclass(value) and not isinstance(value, Unknown):
-        return {each.name: getattr(value, each.name) for each in fields(value)}
-    raise TypeError(f"{value!r} cannot be stored")
-
-
-# A `Secret` is written as {mark: value}. The mark is random, so a user's own map cannot be mistaken for a secret.
-_MARK = f"secret {os.urandom(8).hex()}"
-_encode = json.JSONEncoder(default=_encodable, separators=(",", ":"), check_circular=False).encode
-
-
-def _to_text(document: Value) -> bytes:
-    text = _encode(document)
-    return f"{_MARK if _MARK in text else ''}\n{text}".encode()
-
-
-def _from_text(text: bytes) -> Value:
-    mark, _, rest = text.decode().partition("\n")
-    if not mark:
-        return json.loads(rest)
-    return json.loads(rest, object_hook=lambda found: Secret(found[mark]) if mark in found else found)
+def refers_to_parts(sealed: bytes) -> bool:
+    return sealed.startswith(_WITH_PARTS)
 
 
 def read_keys(path: Path) -> list[bytes]:
@@ -74,7 +50,6 @@ class Sealer:
         """The first key encrypts, and any of them decrypts. The file at `path` is read again whenever it changes."""
         self._ciphers: dict[bytes, AESGCM] = {}
         self._path, self._seen, self._reading = path, (0, 0, 0), threading.Lock()
-        self._open_large = lru_cache(_LARGE_KEPT)(self.open)
         self._take(keys)
 
     @classmethod
@@ -99,8 +74,8 @@ class Sealer:
                     self._seen = version
 
     def encrypt(self, text: bytes) -> bytes:
-        nonce, name = os.urandom(12), self._newest
-        return _FORMAT + name + nonce + self._ciphers[name].encrypt(nonce, text, None)
+        format, nonce, name = _WITH_PARTS if has_parts(text) else _WHOLE, os.urandom(12), self._newest
+        return format + name + nonce + self._ciphers[name].encrypt(nonce, text, None)
 
     def decrypt(self, sealed: bytes) -> bytes:
         if (name := bytes(sealed[1:5])) not in self._ciphers:
@@ -111,21 +86,10 @@ class Sealer:
             raise StoreError("The state was sealed with a key that is not in the key file, or is damaged") from None
 
     def seal(self, document: Value) -> bytes:
-        return self.encrypt(_to_text(document))
+        return self.encrypt(to_text(document))
 
     def open(self, sealed: bytes) -> Value:
-        return _from_text(self.decrypt(sealed))
-
-    def open_as_json(self, sealed: bytes) -> bytes:
-        """A document as JSON in ASCII, with its secrets in plain."""
-        mark, _, text = self.decrypt(sealed).partition(b"\n")
-        if key := mark.decode():
-            return _encode(json.loads(text, object_hook=lambda found: found.get(key, found))).encode()
-        return text
-
-    def open_shared(self, sealed: bytes) -> Value:
-        """Like `open`, but a large document is cached, since clients poll big stacks. Do not change the result."""
-        return self._open_large(sealed) if len(sealed) in _LARGE_BYTES else self.open(sealed)
+        return from_text(self.decrypt(sealed))
 
     def renewed(self, sealed: bytes) -> bytes:
         """A document sealed with the newest key; the very same object if it already was."""

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +62,12 @@ class Sqlite(Database):
     def lock(self, connection: Connection, name: str) -> None:
         """A writer has the whole database already."""
 
-    def outside_transaction(self, *statements: str) -> None:
-        with self.without_transaction() as connection:
-            for statement in statements:
-                connection.execute(statement)
+    def use_log(self) -> None:
+        """Switch the file to a write-ahead log for good, so that readers and the writer do not wait for each other."""
+        self.read("PRAGMA journal_mode=WAL")
 
     def compact(self) -> None:
         """Give the free pages back, and empty the log. Both may hold old data."""
-        self.outside_transaction("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
+        with closing(self._open()) as connection:
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -27,6 +27,7 @@ from calor.store.base import BaseStore
 from calor.store.connection import Connection, Duplicate, Row
 from calor.store.hidden import add_hidden, read_hidden
 from calor.store.mapper import Mapper
+from calor.store.parts import save_parts
 from calor.store.sealing import HEAD_BYTES, StoreError
 from calor.store.tables import LIVE_ROOT, Table
 from calor.template.bundle import Bundle
@@ -125,7 +126,10 @@ class Store(BaseStore):
         """Store a message along with its receipt, or raise `Overtaken` if that receipt is stored already."""
         try:
             with self.transaction(writes=True) as connection:
-                connection.insert(tables.operations, [self.operations.row(receipt)])
+                connection.insert(tables.operations, [row := self.operations.row(receipt)])
+                if "parts" in row:
+                    connection.lock_stack(receipt.root_id)
+                    save_parts(connection, self.sealer, receipt.root_id, {tables.operations: [row]})
                 connection.insert(tables.messages, [self.messages.row(message)])
         except Duplicate:
             raise Overtaken from None
@@ -255,19 +259,23 @@ class Store(BaseStore):
         row = self.stacks.row(root)
         revision = next((each for each in beside if isinstance(each, Revision)), None)
         hidden = hidden_in(Bundle.from_json(revision.bundle)) if revision else NONE_HIDDEN
+        added = {
+            tables.revisions: [self.revisions.row(each) for each in beside if isinstance(each, Revision)],
+            tables.snapshots: [self.snapshots.row(each) for each in beside if isinstance(each, Snapshot)],
+            tables.operations: [self.operations.row(operation)],
+        }
         try:
             with self.transaction(writes=True) as connection:
-                self.sealer.renew([row])
+                self.sealer.renew(itertools.chain([row], *added.values()))
                 if operation.takes_over:
                     self._require_no_rival(connection, root, operation)
                 if base is None:
                     connection.insert(tables.stacks, [row])
                 else:
                     self._retarget(connection, row, base, nested)
-                for item in beside:
-                    mapper: Mapper[Any] = self.revisions if isinstance(item, Revision) else self.snapshots
-                    connection.insert(mapper.table, [mapper.row(item)])
-                connection.insert(tables.operations, [self.operations.row(operation)])
+                for table, rows in added.items():
+                    connection.insert(table, rows)
+                save_parts(connection, self.sealer, root.id, added | {tables.stacks: [] if base else [row]})
                 connection.insert(tables.events, [self.events.row(event)])
                 add_hidden(connection, self.sealer, root.id, hidden)
         except Duplicate:
@@ -329,9 +337,12 @@ class Store(BaseStore):
             if batch.root and is_newest:
                 connection.update(tables.stacks, _only(batch.root, _TARGET_COLUMNS), "id = :root", own)
             subjects = set() if is_newest else self._keep_statuses(connection, root_id, newest_id, batch)
-            for table, rows in batch.saved.items():
-                if is_newest or table is not tables.operations:
-                    connection.insert(table, rows, overwrite=True)
+            saved = {table: rows for table, rows in batch.saved.items() if is_newest or table is not tables.operations}
+            for table, rows in saved.items():
+                connection.insert(table, rows, overwrite=True)
+            if batch.root:
+                saved[tables.stacks] = [*saved.get(tables.stacks, ()), batch.root]
+            save_parts(connection, self.sealer, root_id, saved, batch.removed)
             for table, ids in batch.removed.items():
                 connection.change(f"DELETE FROM {table} WHERE id IN :ids", {"ids": ids})
             events = [row for row in batch.events if not (row["is_of_stack"] and row["stack_id"] in subjects)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "7"
+SCHEMA_REVISION = "8"
 LIVE_ROOT = "stacks.parent_id IS NULL AND stacks.deleted_at IS NULL"
 
 _ID, _SEQUENCE = "TEXT NOT NULL PRIMARY KEY", "INTEGER NOT NULL PRIMARY KEY"
@@ -186,6 +186,11 @@ keys = Table("keys", id=_ID, body=_SEALED)
 
 hidden_values = Table("hidden_values", ["root_id"], id=_ID, root_id=_TEXT, body=_SEALED)  # `id` is the root's too.
 
+# The large values that are cut out of the bodies of `WITH_PARTS`, and which row uses which. See `parts.py`.
+parts = Table("parts", ["root_id"], id=_ID, root_id=_TEXT, body=_SEALED)
+part_uses = Table("part_uses", ["root_id", "owner_id", "part_id"], id=_ID, root_id=_TEXT, owner_id=_TEXT, part_id=_TEXT)
+
+WITH_PARTS = (stacks, records, revisions, operations, snapshots)
 OF_STACKS = [table for table in ALL if "root_id" in table.columns]
 SEALED = [table for table in ALL if "body" in table.columns]
 KEY = "SELECT body FROM keys WHERE id = :id"
@@ -214,6 +219,11 @@ def digest_key_id(root_id: str) -> str:
     return f"digests of {root_id}"
 
 
+def parts_key_id(root_id: str) -> str:
+    """The row of `keys` that has the key from which the ids of a stack's parts are made."""
+    return f"parts of {root_id}"
+
+
 def moving_id(root_id: str) -> str:
     """The row of `keys` that says where a stack is being moved to, or was."""
     return f"moving {root_id}"
@@ -225,4 +235,4 @@ def commit_mark_id(root_id: str) -> str:
 
 
 def key_ids(root_id: str) -> tuple[str, ...]:
-    return digest_key_id(root_id), moving_id(root_id), commit_mark_id(root_id)
+    return digest_key_id(root_id), parts_key_id(root_id), moving_id(root_id), commit_mark_id(root_id)

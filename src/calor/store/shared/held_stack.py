@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 from collections import deque
 
 from msgspec.structs import replace
@@ -13,15 +12,13 @@ from calor.store.shared import rows as stack_rows
 from calor.store.shared.envelope import Damaged
 from calor.store.shared.holding import Holding, acquire
 from calor.store.shared.index import Index, Place, all_terms, entry_for, terms_in, with_entry
+from calor.store.shared.moved_out import move_out_files, move_out_history
 from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Settings, SharedState, advising
 from calor.store.store import PROOF_S, Overtaken
 from calor.template.values import Json
 
 STATES_KEPT = 50
-# A body that begins with this is the name of the object that holds the real body. A sealed one begins with 1.
-MOVED_OUT = b"\x00"
-_LARGE_BYTES = 2000
 
 
 class HeldStack:
@@ -81,7 +78,19 @@ class HeldStack:
                 await self.mark_open()
             changes = stack_rows.narrowed(changes, self.rows)
             stack_rows.apply(self.rows, changes)
+            await self._store_files(changes)
             await self._holding.append(changes if self._holding.count else stack_rows.as_whole(self.rows))
+
+    async def _store_files(self, changes: Changes) -> None:
+        """Store the new revisions' files before the entry that names them, and take them out of that entry."""
+        try:
+            moved = await move_out_files(self._holding.log, self.rows, changes)
+        except BaseException as error:
+            self._holding.failure = error
+            raise
+        stack_rows.apply(self.rows, moved)
+        for id in moved.get("parts", ()):
+            changes.setdefault("parts", {})[id] = self.rows["parts"][id]
 
     async def start_from(self, rows: Rows) -> None:
         """Replace the stack's state as a whole. Nothing may have been committed yet."""
@@ -108,7 +117,8 @@ class HeldStack:
                     await self._note_strays()
                     if holding.count:
                         await self._close_entry()
-                        await self._move_old_bodies_out()
+                        for moved in await move_out_history(holding.log, self.rows):
+                            stack_rows.apply(self.rows, moved)
                         whole = stack_rows.as_whole(self.rows)
                 except (StoreError, Overtaken) as error:  # The next holder makes up for what is left out.
                     holding.failure = error
@@ -146,21 +156,3 @@ class HeldStack:
 
         if has_strays != (prefix in (await state.read_settings() if has_strays else state.settings).strays):
             await state.change_settings(noted)
-
-    async def _move_old_bodies_out(self) -> None:
-        """Store each large body of the stack's history once, rather than with every later state."""
-        current = {root[column] for root in stack_rows.roots(self.rows) for column in ("revision_id", "operation_id")}
-        log = self._holding.log
-
-        async def move(table: str, id: str, body: bytes) -> None:
-            name = f"{log.prefix}bodies/{hashlib.sha256(body).hexdigest()[:32]}"
-            await log.put(name, body)
-            self.rows[table][id] = self.rows[table][id] | {"body": MOVED_OUT + name.encode()}
-
-        old = [
-            (table, row["id"], row["body"])
-            for table in ("revisions", "operations")
-            for row in stack_rows.of_table(self.rows, table)
-            if row["id"] not in current and len(row["body"]) > _LARGE_BYTES
-        ]
-        await asyncio.gather(*(move(*each) for each in old))

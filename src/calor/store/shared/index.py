@@ -13,9 +13,15 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from calor.store.connection import Row
+from calor.store.documents import Assembler, to_text
+from calor.store.parts import opened_key, part_id
 from calor.store.sealing import Sealer
+from calor.store.shared.moved_out import is_moved_out
 from calor.store.shared.rows import Changes, Rows, live_root, of_table
+from calor.store.tables import parts_key_id
 from calor.template.layers import is_output_origin
+from calor.template.values import Json
 
 _TERM_BYTES = 6  # A false match costs only the reading of one more stack.
 
@@ -64,9 +70,21 @@ def terms_in(rows: Rows | Changes) -> set[bytes]:
 
 def all_terms(rows: Rows, sealer: Sealer) -> set[bytes]:
     """With the outputs that the stack takes. Nothing's safety rests on those, so they do not make a stack open."""
-    parameters = sealer.open(root["body"]).get("parameters", {}) if (root := live_root(rows)) else {}
+    parameters = _without_files(root, rows, sealer).get("parameters", {}) if (root := live_root(rows)) else {}
     origins = (each["origin"] or "" for each in parameters.values())
     return terms_in(rows) | terms_for(each for each in origins if is_output_origin(each))
+
+
+def _without_files(root: Row, rows: Rows, sealer: Sealer) -> Json:
+    """A root's body, with null for each file that would have to be fetched."""
+
+    def text_of(digest: str) -> bytes:
+        key = opened_key(sealer, rows["keys"][parts_key_id(root["id"])]["body"])
+        part = rows["parts"][part_id(key, digest)]
+        return to_text(None) if is_moved_out(part) else sealer.decrypt(part["body"])
+
+    body: Json = Assembler(text_of).document(sealer.decrypt(root["body"]))
+    return body
 
 
 def entry_for(place: Place, rows: Rows, sealer: Sealer, is_open: bool) -> Entry:

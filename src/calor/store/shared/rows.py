@@ -10,6 +10,7 @@ from calor.store.shared.keys import newer_calor
 from calor.store.tables import SCHEMA_REVISION
 
 _DELETED_KEPT = 100
+_READABLE_SCHEMAS = ("7", SCHEMA_REVISION)  # The rows of 7 are valid as they are: none has parts.
 
 Rows = dict[str, dict[str, Row]]
 # For each row that changed: the columns that did, or None if it was deleted.
@@ -24,7 +25,7 @@ def from_parts(parts: list[Any], label: str) -> Rows:
     if not parts:
         return {}
     whole, *later = parts
-    if whole["schema"] != SCHEMA_REVISION:
+    if whole["schema"] not in _READABLE_SCHEMAS:
         raise newer_calor(label)
     rows: Rows = whole["rows"]
     for changes in later:

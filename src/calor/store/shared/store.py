@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import hmac
 import threading
 from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
@@ -14,20 +13,19 @@ from msgspec.structs import replace
 from calor.model import Event, Intent, KnownCloud, Operation, Revision, Snapshot, Stack
 from calor.store import tables
 from calor.store.clouds import Outdated
-from calor.store.connection import Connection, Given, Row
+from calor.store.connection import Connection, Row
 from calor.store.digests import KEY_ID
-from calor.store.mapper import Mapper, Model
 from calor.store.sealing import StoreError
 from calor.store.shared import cache
 from calor.store.shared import rows as stack_rows
 from calor.store.shared.documents import take_turn
-from calor.store.shared.held_stack import MOVED_OUT, HeldStack
+from calor.store.shared.held_stack import HeldStack
 from calor.store.shared.index import Entry, Place, terms_for
+from calor.store.shared.moved_out import Fetched
 from calor.store.shared.repair import repair
 from calor.store.shared.rows import Changes, Rows
 from calor.store.shared.state import Copy, Settings, SharedState
 from calor.store.store import Base, Store
-from calor.store.tables import Table
 from calor.template.values import Json
 
 T = TypeVar("T")
@@ -48,7 +46,7 @@ class SharedStore(Store):
         super().__init__(cache.open_cache(), state.sealer)
         self.state, self.wait = state, wait
         self.held: HeldStack | None = None
-        self._turn = threading.RLock()
+        self._turn, self._fetched = threading.RLock(), Fetched(state.log(""))
         self._loaded: dict[Place, tuple[Copy, bool]] = {}  # each with whether its history is loaded too
         self._place_of: dict[str, Place] = {}  # by root id
         self._clouds: dict[str, bytes] = {}
@@ -236,26 +234,10 @@ class SharedStore(Store):
         """Only the held stack's, since the sweeper must be able to remove each."""
         return [each for each in super().abandoned_intents(project_id, cloud_id) if self.can_change(each.root_id)]
 
-    def find(self, mapper: Mapper[Model], query: str, given: Given = None) -> list[Model]:
-        if mapper.table in (tables.revisions, tables.operations):
-            self.fetch_bodies(mapper.table, query, given)
-        return super().find(mapper, query, given)
-
-    def fetch_bodies(self, table: Table, query: str, given: Given = None) -> None:
-        with self.transaction() as connection:
-            found = connection.rows(query, given)
-            names = {each["id"]: each["body"][1:].decode() for each in found if each["body"].startswith(MOVED_OUT)}
-
-        async def fetch() -> list[bytes]:
-            log = self.state.log("")
-            objects = await asyncio.gather(*map(log.required, names.values()))
-            return [log.envelope.open(name, each.body) for name, each in zip(names.values(), objects, strict=True)]
-
-        if names:
-            bodies = self.wait(fetch())
-            with self._loading() as connection:
-                for id, body in zip(names, bodies, strict=True):
-                    connection.update(table, {"body": body}, "id = :id", {"id": id})
+    def sealed_bodies(self, rows: Sequence[Row]) -> list[bytes]:
+        if names := self._fetched.lacking(rows):
+            self.wait(self._fetched.fetch(names))
+        return list(map(self._fetched.body_of, rows))
 
     def submit(
         self,
