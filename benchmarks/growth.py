@@ -133,7 +133,7 @@ def run(options: Options, report: Report) -> None:
     compare = partial(_compare, options, report)
     compare("deployments", _signals, large_shapes.deployments, 5000)
     compare("a deployment group", _signals, large_shapes.deployment_group, 5000)
-    compare("one wait condition", _signals, large_shapes.one_wait_condition, 2000)
+    compare("one wait condition", _signals, large_shapes.one_wait_condition, 5000)
     compare("a group of servers", _life, large_shapes.members, 2000)
     # Ten times the members are each given ten times the addresses.
     compare("all addresses", _life, large_shapes.all_addresses, 400, growth=120, most_s=5)

@@ -271,7 +271,10 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
     # adoption, the values may be manual changes rather than defaults.
     has_written = record.progress.pending is not None or (record.action == "CREATE" and not record.origin.is_made)
     takes_note = has_written and has_cloud_defaults(desired.type) and not record.origin.is_external
-    if wanted:
+    if wanted and type(desired.type).read is ResourceType.read:  # It only looks at the properties, so it cannot wait.
+        await read(ApplyContext(record, run))
+        run.journal.save(record)
+    elif wanted:
         await perform(run, record, False, read)
     if record.observed.stale:
         record.observed.stale = []

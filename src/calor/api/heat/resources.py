@@ -9,7 +9,7 @@ from starlette.responses import Response
 from calor.api.call import ApiCall, to_flag
 from calor.api.errors import Fault
 from calor.api.heat import wire
-from calor.model import Record, State
+from calor.model import Record, Stack, State
 from calor.service.disclosure import Sensitive, of_stack
 from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
 from calor.template import effort
@@ -116,8 +116,14 @@ async def metadata_of(call: ApiCall, record: Record | None) -> Sensitive | Json:
 
 
 async def signal(call: ApiCall) -> None:
-    resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
-    await call.orchestrator.signal(resource.stack, resource.name, call.body)
+    name = call.path["resource_name"]
+
+    def find() -> Stack:
+        # The whole stack has an entry for each resource, and each of those may signal.
+        stack = call.stack(whole=False)
+        return stack if find_record(call.store, stack, name) else find_resource(call.store, call.stack(), name).stack
+
+    await call.orchestrator.signal(await call.blocking(find), name, call.body)
 
 
 async def mark_health(call: ApiCall) -> None:

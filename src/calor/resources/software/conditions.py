@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from operator import itemgetter
 from typing import ClassVar, TypedDict
 
 from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, HandleNotes, SwiftSignalHandle, handle_notes
@@ -86,8 +88,9 @@ class WaitCondition(ResourceType):
             raise Failure(f"Its handle is not a valid {self.handle_kind} of this stack.")
         await HANDLES[handle.implementation].collect(obj, handle)
         count, timeout = obj.props[self._key("count")], obj.props[self._key("timeout")]
-        self._report_failures(obj, handle)
-        if (missing := count - len(_reasons(handle, SUCCESS))) <= 0:
+        if (received := _tally(handle))[FAILURE]:
+            self._report_failures(obj, handle)
+        if (missing := count - received[SUCCESS]) <= 0:
             return None
         is_unsignalled = reveal(handle.props.get("signal_transport")) == "NO_SIGNAL"
         if is_unsignalled or obj.guest_endpoint.is_unattended:
@@ -128,6 +131,12 @@ class WaitCondition(ResourceType):
         field = HANDLES[handle.implementation].fields.data
         data = {id: entry[field] for id, entry in handle_notes(handle).get("metadata", {}).items()}
         return {self._key("data"): json.dumps(data)}
+
+
+def _tally(handle: Peer) -> Counter[str]:
+    """How many signals have each status."""
+    status = itemgetter(HANDLES[handle.implementation].fields.status)
+    return Counter(map(status, handle_notes(handle).get("metadata", {}).values()))
 
 
 def _reasons(handle: Peer, status: str) -> dict[str, str]:
