@@ -14,6 +14,7 @@ from benchmarks.processes import cpu_s, peak_mb
 from benchmarks.report import Report
 from benchmarks.serving import serving
 from benchmarks.templates import Body
+from tests.api.served import Api
 from tests.engine import large_shapes
 
 Shape = Callable[[int], tuple[Body, Body]]
@@ -24,7 +25,7 @@ PEAK = "peak RSS"
 class _Stack:
     """One stack on a server, and the server's CPU seconds for each step of its life."""
 
-    def __init__(self, pid: int, api, shape: Shape) -> None:
+    def __init__(self, pid: int, api: Api, shape: Shape) -> None:
         self.pid, self.api, self.shape, self.path, self.costs = pid, api, shape, "", Costs()
 
     @contextmanager

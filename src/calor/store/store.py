@@ -53,6 +53,7 @@ RAISE_EPOCH = "UPDATE stacks SET epoch = epoch + 1 WHERE id = :root"
 WORK = """
     SELECT id FROM operations WHERE root_id = :root AND NOT is_done
     UNION ALL SELECT id FROM messages WHERE root_id = :root LIMIT 1"""
+_IS_OWNED = "id = :root AND epoch = :owner"
 _CURRENT_OPERATION = "SELECT operation_id FROM stacks WHERE id = :root"
 _NONCES = " UNION ALL ".join(
     f"SELECT substr(body, 1, {HEAD_BYTES}) FROM {table} WHERE root_id = :root"
@@ -330,7 +331,11 @@ class Store(BaseStore):
         with self.transaction(writes=True) as connection:
             self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))
             touched = {"body": batch.root["body"]} if batch.root else {"epoch": epoch}
-            if not connection.update(tables.stacks, touched, "id = :root AND epoch = :owner", own):
+            if batch.root or self.is_shared or self.database.for_update:
+                is_owner = bool(connection.update(tables.stacks, touched, _IS_OWNED, own))
+            else:  # SQLite has one writer, so the row needs no lock. An update would copy its body, which may be large.
+                is_owner = bool(connection.scalar(f"SELECT id FROM stacks WHERE {_IS_OWNED}", own))
+            if not is_owner:
                 raise Overtaken
             newest_id = connection.scalar(_CURRENT_OPERATION, own)
             is_newest = bool(newest_id == batch.operation_id)
