@@ -36,8 +36,8 @@ def _update(api: Api, count: int) -> None:
         api.update(path, "PATCH", parameters={"knob": knob})
 
 
-def _create_group(api: Api, count: int) -> None:
-    member = hot({"it": resource("OS::Heat::None")}, parameters={"text": {"type": "string"}})
+def _create_group(api: Api, count: int, parameters: dict) -> None:
+    member = hot({"it": resource("OS::Heat::None")}, parameters=parameters)
     api.create(
         hot({"group": resource("OS::Heat::ResourceGroup", count=count, resource_def={"type": "member.yaml"})}),
         files={"member.yaml": json.dumps(member)},
@@ -46,11 +46,12 @@ def _create_group(api: Api, count: int) -> None:
 
 
 def run(options: Options, report: Report) -> None:
-    updates, members = options.sized(200), options.sized(2000)
-    report.section("storage", "the whole SQLite database; every member has the environment's value as a parameter")
+    report.section("storage", "the whole SQLite database")
     with serving() as calor:
-        _update(calor.api(), updates)
+        _update(calor.api(), updates := options.sized(200))
         report.add(f"{updates:,} updates with 1 MB of files", _database_mb(calor), "MB", at_most=10)
-    with serving() as calor:
-        _create_group(calor.api(), members)
-        report.add(f"{members:,} members with a 268 kB environment", _database_mb(calor), "MB")
+    # The limit `stack_bytes` lets fewer members take the environment's value as a parameter.
+    for size, how, parameters in ((2000, "with", {}), (200, "that read", {"text": {"type": "string"}})):
+        with serving() as calor:
+            _create_group(calor.api(), members := options.sized(size), parameters)
+            report.add(f"{members:,} members {how} a 268 kB environment", _database_mb(calor), "MB")
