@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 from calor.server.workers.machine import cores
+from tests.api.guests.signing import of_user
+from tests.api.served import Api
 from tests.server.serving import Server, template, until
 from tests.world import resource
 
@@ -71,6 +73,17 @@ def test_a_large_stack_lives_in_a_worker_which_ends_when_it_is_idle(start, web):
     assert user.outcome(path) == "DELETE_COMPLETE"
     until(lambda: len(user.trusts()) == 1 and not workers(server))
     assert '"level": "error"' not in server.log
+
+
+def test_a_large_request_to_the_cloudformation_api_goes_to_a_worker(start):
+    signer = of_user(Api("calor", (server := start(**SMALL)).clouds_file))
+    broken = template(NETS | {"bad": resource("OS::Neutron::Net", nme="x")})
+
+    refusal = signer.refusal("CreateStack", StackName="large", TemplateBody=json.dumps(broken))
+    assert (refusal, len(workers(server))) == ((400, "InvalidParameterValue"), 1)
+
+    id = signer.call("CreateStack", StackName="large", TemplateBody=json.dumps(template(NETS)))["StackId"]
+    assert server.user().outcome(f"/stacks/large/{id.rpartition('/')[2]}") == "CREATE_COMPLETE"
 
 
 def test_an_operation_goes_on_after_its_worker_is_killed(start):

@@ -14,6 +14,8 @@ from calor.api.encoding import Document, batches
 
 _WHOLE_BYTES = 1024 * 1024  # A reply up to this size is sent in one piece.
 _STALLED_S = 60
+# `send` waits only for a slow client, so a fast one would keep the event loop busy. This allows up to 2 Gbit/s.
+_PAUSE_S = 0.001
 
 
 class Stream(Response):
@@ -40,7 +42,7 @@ class Stream(Response):
                 part = b"".join(await self._fetch(batch))
                 async with asyncio.timeout(_STALLED_S):
                     await send({"type": "http.response.body", "body": part, "more_body": True})
-                await asyncio.sleep(0)  # `send` waits only for a client that is slow.
+                await asyncio.sleep(_PAUSE_S)
                 if await request.is_disconnected():
                     return
             await send({"type": "http.response.body"})
