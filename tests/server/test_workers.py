@@ -75,6 +75,17 @@ def test_a_large_stack_lives_in_a_worker_which_ends_when_it_is_idle(start, web):
     assert '"level": "error"' not in server.log
 
 
+def test_a_few_resources_with_large_values_go_to_a_worker(start):
+    server, member = start(CALOR_LIMITS_SMALL_S="60"), resource("OS::Heat::Value", value={"get_param": "text"})
+    parameters = {"text": {"type": "string", "default": "x" * 500_000}}
+
+    reply = server.user().call(
+        "POST", "/stacks", {**HUGE, "template": template({"g": group(80, member)}, parameters=parameters)}
+    )
+
+    assert (reply.status_code, len(workers(server))) == (201, 1)
+
+
 def test_a_large_request_to_the_cloudformation_api_goes_to_a_worker(start):
     signer = of_user(Api("calor", (server := start(**SMALL)).clouds_file))
     broken = template(NETS | {"bad": resource("OS::Neutron::Net", nme="x")})

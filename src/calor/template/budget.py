@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from calor.template import effort
 from calor.template.diagnostics import Invalid, past_limit
 from calor.template.limits import Limits
 from calor.template.values import Secret, Unknown, Value
@@ -79,7 +80,8 @@ class Budget:
             if text > limits.text_bytes:
                 raise self._refuse("text_bytes", f"This holds more than {limits.text_bytes} bytes of text")
             if not (level := below):
-                return text + count * _BYTES_PER_VALUE
+                effort.note(size=(size := text + count * _BYTES_PER_VALUE))
+                return size
         raise self._refuse("value_depth", f"Values are nested more than {limits.value_depth} deep")
 
 
