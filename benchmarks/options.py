@@ -4,21 +4,31 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
-PARTS = ("commands", "server", "guests", "shapes", "scale", "stored", "busy", "crowd", "drift", "console", "state")
+PARTS = (
+    *("commands", "opentofu", "server", "guests", "polls", "shapes", "scale", "growth", "stored", "storage", "busy"),
+    *("export", "preview", "crowd", "estimate", "drift", "console", "state"),
+)
 SHAPES = ("one", "wide", "chain", "nested", "servers")
 ABOUT = """Measures calor, prints each figure beside its target, and draws plots.
 Exits with 1 if a target is missed, and with 2 if a part fails. Needs Linux.
 
 parts (all by default):
   commands  --help, check and up
+  opentofu  whole commands beside OpenTofu's; it uses --cloud
   server    the server's start
   guests    one guest's poll and signal
+  polls     the server's CPU for each kind of poll
   shapes    five shapes of stack through the API; it uses --cloud and --heat
   memory    the same as shapes, before and after which it is measured
   scale     1,000 and 10,000 resources
+  growth    real shapes of stack, each at two sizes
   stored    reads with 10 and with 10,000 stacks stored
+  storage   the database's size after many updates
   busy      other requests during work on 10,000 resources
-  crowd     1,000 guests and 200 stacks in flight, and the costs of one of each
+  export    exporting 2,000 members, and other requests meanwhile
+  preview   other requests beside a preview of 40,000 resources, and beside scaling
+  crowd     1,000 guests and 200 stacks in flight
+  estimate  costs on PostgreSQL, and what 100,000 stacks would need
   drift     comparing 1,000 resources with the cloud, beside one read of each
   console   drawing 1,000 resources in Chromium, showing a change, and 200 open pages
   state     commands with their state in Swift; it uses --cloud"""

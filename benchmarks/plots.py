@@ -14,7 +14,7 @@ from benchmarks.report import Sections, rounded
 from benchmarks.templates import LARGE
 
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#999999"
-COLOURS = {"Heat": ORANGE, "script": GREY}
+COLOURS = {"Heat": ORANGE, "OpenTofu": ORANGE, "script": GREY}
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "calor", "font.size": 8, "axes.titlesize": 9}
 PAUSES = (
     "Heat pauses 1 s after starting each resource that has no dependencies: nearly all of its time in wide and nested."
@@ -70,6 +70,27 @@ def _plots(sections: Sections) -> Iterator[tuple[str, str, list[Panel]]]:
     yield "busy", "", [Panel("Other requests, beside a large stack", "ms, 99th percentile", waits, limit=250)]
     polls = _series(sections, "crowd", "poll, {row}", {"": "calor"}, ("median", "p99", "slowest"))
     yield "crowd", "", [Panel("A guest's poll, in a crowd", "ms", polls)]
+    yield _opentofu(sections)
+    yield _growth(sections)
+
+
+def _opentofu(sections: Sections) -> tuple[str, str, list[Panel]]:
+    who, steps = {each: each for each in ("OpenTofu", "calor")}, ("check", "create", "plan", "outputs", "delete")
+    panels = [
+        Panel(section.partition(", ")[2], "seconds", _series(sections, section, "{row}, {key}", who, steps))
+        for section in sections
+        if section.startswith("opentofu, ")
+    ]
+    return "opentofu", "OpenTofu's OpenStack provider is from 2020." if "opentofu, cloud" in sections else "", panels
+
+
+def _growth(sections: Sections) -> tuple[str, str, list[Panel]]:
+    panels, sizes = [], {"small": "a tenth of the size", "large": "full size"}
+    for section in (each for each in sections if each.startswith("growth of ")):
+        steps = tuple(name.removesuffix(", CPU, large") for name in sections[section] if name.endswith(", CPU, large"))
+        title = f"{section.removeprefix('growth of ')} ({sections[section]['size, large']['value']:,})"
+        panels.append(Panel(title, "CPU seconds", _series(sections, section, "{row}, CPU, {key}", sizes, steps)))
+    return "growth", "", panels
 
 
 def _bars(axes: Axes, panel: Panel) -> None:

@@ -195,8 +195,8 @@ def test_reading_and_planning_cost_no_more_after_many_revisions(world):
         assert Sources.of(world.installation, stack.stored()).environment()["parameters"] == {"p": MASK}
         return len(counted)
 
-    open_row = world.installation.store.sealer._decrypt
-    world.installation.store.sealer._decrypt = lambda sealed: counted.append(1) or open_row(sealed)
+    open_row = world.installation.store.sealer.decrypt
+    world.installation.store.sealer.decrypt = lambda sealed: counted.append(1) or open_row(sealed)
     few = opened_rows()
     for number in range(1, 30):
         stack.up(holding(p=HIDDEN), {"p": f"sesame-{number}"})

@@ -64,8 +64,9 @@ def test_a_deletion_that_was_shown_as_only_forgetting_is_asked_for_as_that():
         label = "server"
 
         def ask(self, path, body):
-            if path == "/plans":
-                return {"plan": {}, "approval": {}, "abandons": True}
+            return {"plan": {}, "approval": {}, "abandons": True}
+
+        def start(self, name, path, body):
             raise Conflict(f"abandon is {body['abandon']}")
 
     with pytest.raises(Conflict, match="abandon is True"):
