@@ -57,6 +57,25 @@ def test_a_retry_of_ones_own_request_interrupts_nobody(calor):
         calor.settle()
 
 
+def test_a_request_that_swaps_two_texts_is_no_retry(calor):
+    template = hot({"it": step({"list_join": ["", [{"get_file": "one"}, {"get_file": "two"}]]}, 60)})
+    registries = [f"resource_registry: {{My::Type: 'OS::Heat::{type}'}}" for type in ("None", "Value")]
+
+    def planned(folder, texts="12", environments=registries):
+        files = {f"{folder}/one": texts[0], f"{folder}/two": texts[1], "/etc/ca.pem": "outside the checkout"}
+        layers = [{"name": f"{folder}/e{index}.yaml", "content": each} for index, each in enumerate(environments)]
+        given = {"name": f"{folder}/t.yaml", "content": template}
+        plan, body = calor.plan(None, request={"template": given, "files": files, "layers": layers})
+        return bool(plan["interrupts"]), body
+
+    calor.call("POST", "/changes", planned("/a")[1])
+    calor.pass_time(2)
+
+    for folder in ("/a", "/b/deeper"):
+        swapped = planned(folder, "21")[0], planned(folder, environments=registries[::-1])[0]
+        assert (planned(folder)[0], *swapped) == (False, True, True)
+
+
 def test_only_its_own_user_retries_a_deletion(calor):
     calor.done(hot({"it": resource("OS::Heat::TestResource", action_wait_secs={"delete": 60})}))
     _, body = calor.plan(None)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import posixpath
+from collections.abc import Collection
 from functools import partial
 
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
 from calor.engine.installation import Installation
 from calor.model import Operation, Options, Revision
-from calor.template.bundle import INLINE, Program
+from calor.template.bundle import INLINE, Bundle, Program
 from calor.template.documents import text_of
 from calor.template.values import Value
 
@@ -37,8 +39,10 @@ async def _is_retry(installation: Installation, preview: Preview, running: Opera
     store, runtime = installation.store, installation.runtime
     revision = await runtime.blocking(partial(store.get, store.revisions, running.revision_id))
     assert revision
-    before = await runtime.blocking(partial(_inputs, revision, await installation.program(revision.id)))
-    return before == await runtime.blocking(partial(_inputs, preview.revision, preview.context.program))
+    earlier, program = await installation.program(revision.id), preview.context.program
+    shared = earlier.bundle.files.keys() & program.bundle.files.keys()
+    before = await runtime.blocking(partial(_inputs, revision, earlier, shared))
+    return before == await runtime.blocking(partial(_inputs, preview.revision, program, shared))
 
 
 def _asked(options: Options) -> list[Value]:
@@ -46,14 +50,23 @@ def _asked(options: Options) -> list[Value]:
     return [options.converge, options.abandon, options.force, options.imports, *map(set, targets)]
 
 
-def _inputs(revision: Revision, program: Program) -> list[Value]:
-    """Documents count without their names, since another checkout has the same ones under other paths."""
+def _files(bundle: Bundle, shared: Collection[str]) -> set[tuple[str, str]]:
+    """Each file's name and text. A name that is not `shared` by both requests is made relative to the template."""
+    folder = posixpath.dirname(f"/{bundle.template.name}")
+    files = ((name, text) for name, text in bundle.files.items() if not INLINE.fullmatch(name))
+    return {(name if name in shared else posixpath.relpath(f"/{name}", folder), text) for name, text in files}
+
+
+def _inputs(revision: Revision, program: Program, shared: Collection[str]) -> list[Value]:
+    """Documents count without their full names, since another checkout has the same ones under other paths."""
     bundle, environment = program.bundle, program.environment
     sections = (environment.parameters, environment.parameter_defaults)
+    # A later environment overrides an earlier one, so their order counts. `--existing` may give one a second time.
+    last_first = (text_of(each.content) for each in reversed(bundle.layers) if each.kind == "document" and each.content)
     return [
         bundle.template.content,
-        sorted(text for name, text in bundle.files.items() if not INLINE.fullmatch(name)),
-        {text_of(each.content) for each in bundle.layers if each.kind == "document" and each.content},
+        _files(bundle, shared),
+        list(dict.fromkeys(last_first)),
         [{name: given.value for name, given in each.items()} for each in sections],
         bundle.overrides,
         (set(revision.tags), revision.timeout_mins, revision.rollback),
