@@ -36,7 +36,7 @@ def diagnose_offline(program: Program, catalog: Catalog) -> list[Diagnostic]:
 
 async def check_online(program: Program, catalog: Catalog, cloud: Cloud) -> Plan:
     """Like `diagnose_offline`, but also look up the names of images, flavors, networks and so on."""
-    from calor.engine.observer import Observer  # Imported late, so that offline checks don't load SQLAlchemy.
+    from calor.engine.observer import Observer  # Imported late, so that offline checks don't load the store.
 
     session = await cloud.session()
     context = PlanContext(checking_inputs(program, catalog, session.project_id), Facts(frozenset(session.endpoints)))
