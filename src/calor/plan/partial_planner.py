@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from calor.model import Address, Record
+from calor.model import Address, Record, Stack
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import claims_of
 from calor.plan.context import PlanContext
@@ -13,7 +13,7 @@ from calor.plan.implied_order import add_implied_needs
 from calor.plan.inputs import PlanInputs
 from calor.plan.planner import Pass, Planner, finished_pass, root_scope
 from calor.plan.scope import Opaque, Scope
-from calor.template.values import Unknown
+from calor.template.values import Unknown, Value
 
 _HELD = Opaque(Unknown("a member that stays as it is"))
 
@@ -45,14 +45,23 @@ class PartialPlanner(Planner):
         scope.nodes = nodes
 
     def _count(self, scope: Scope, members: Iterable[Record]) -> None:
-        """Count members that are not evaluated towards the limits, by what is stored of them."""
+        """Count members that are not evaluated towards the limits, by what is stored of them.
+
+        Each value counts under the place that evaluating it uses, so that it still counts once if something reads it.
+        """
+
+        def count(stack: Stack, place: tuple[str, ...], value: Value) -> None:
+            if value:
+                scope.kept(place, value, scope.template.at, tuple(stack.path))
+
         for record in (each for top in members for each in (top, *self.state.beneath(top)) if each.is_current):
             self._size += 1
-            stack = self.state.stacks.get(record.physical_id or "") if record.is_nested else None
-            values = [each["value"] for each in (*stack.parameters.values(), *stack.outputs.values())] if stack else []
-            for index, value in enumerate((record.spec.properties, record.spec.metadata, *values)):
-                if value:
-                    scope.kept((record.id, str(index)), value, scope.template.at)
+            count(self.state.stacks[record.stack_id], ("properties", record.name), record.spec.properties)
+            count(self.state.stacks[record.stack_id], ("metadata", record.name), record.spec.metadata)
+            if record.is_nested and (inner := self.state.stacks.get(record.physical_id or "")):
+                count(inner, ("stack",), [each["value"] for each in inner.parameters.values()])
+                for name, output in inner.outputs.items():
+                    count(inner, ("outputs", name), output["value"])
 
     def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
         super().delete((each for each in records if each.id not in self._staying), is_certain, retained)

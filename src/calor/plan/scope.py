@@ -273,10 +273,13 @@ class Scope:
             return name
         return self.context.member_name((*self.path, ""), name, True, ())
 
-    def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
-        """Count a value that will be stored against the size limits. Returns it, or BROKEN if it is too large."""
+    def kept(self, place: tuple[str, ...], value: Value, at: Place, path: Address | None = None) -> Value:
+        """Count a value that will be stored against the size limits. Returns it, or BROKEN if it is too large.
+
+        `path` is the stack that has the `place`, if that is not this one.
+        """
         try:
-            self.budget.keep((self.path, place), value)
+            self.budget.keep((self.path if path is None else path, place), value)
         except Invalid as error:
             self.problems.invalid(error, at)
             return BROKEN
