@@ -44,8 +44,10 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
     changed.clear()
     if not tasks:
         await inbox.take(messages, is_idle=True)
-        # Go straight on to the resizes that the signals ask for, which saves loading the stack again.
-        tasks = [] if control.halt else list(run.new_tasks)
+        # Go straight on to the resizes that the signals ask for, which saves loading the stack again. A resize may take
+        # long, though, so the metadata and outputs that other signals change are stored first.
+        tasks = [] if control.halt or inbox.saw_outside_signal else list(run.new_tasks)
+    inbox.resizing = {each.record_id for each in tasks}
     # Keep reading the inbox, since a new group member may wait for a signal before it completes.
     listener = asyncio.create_task(inbox.listen(messages))
     try:
@@ -61,9 +63,8 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
         listener.cancel()
     if (inbox.saw_signal or tasks) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
-        # After a crash, nothing says which resources had the signals that a `refresh` message stands for.
-        is_resumed = any(each.kind == "refresh" for each in messages)
-        quiet = set() if is_resumed else run.held - _stacks_around(run, changed)
+        # A member may read what is outside its group, as a wait condition does with a handle that all members share.
+        quiet = set() if inbox.saw_outside_signal else run.held - _stacks_around(run, changed)
         with_metadata = (each.id for each in run.state.records.values() if each.spec.metadata)
         await refresh_metadata(run, only_settled=False, unopened=quiet - _stacks_around(run, with_metadata))
         await reopen_scopes(run, quiet)

@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable, Iterator
 from calor.model import Address, Event
 from calor.template.values import Json
 
+ANY_MESSAGE = "*"  # the topic that every message from the inbox is notified under
+
 
 class StopReason(enum.Enum):
     FAILURE = enum.auto()  # a step failed
@@ -37,6 +39,8 @@ class Control:
         self.standing: tuple[int, str] | None = None
         self._sleepers: dict[asyncio.Future[None], None] = {}
         self._listeners: dict[str, dict[asyncio.Future[None], None]] = {}  # the sleepers that each topic wakes
+        self.notices = 0  # how often `notify` has been called
+        self._last_notice: dict[str, int] = {}  # by topic
         self._branches: list[Control] = []
 
     def event(self, event: Event) -> None:
@@ -80,10 +84,16 @@ class Control:
 
     def notify(self, topics: Collection[str]) -> None:
         """Wake the steps that listen to any of these topics. A topic is a record's id, or a hook's key."""
+        self.notices += 1
         for topic in topics:
+            self._last_notice[topic] = self.notices
             _wake(self._listeners.get(topic, ()))
         for branch in self._branches:
             branch.notify(topics)
+
+    def was_notified(self, topics: Iterable[str], since: int) -> bool:
+        """`since` is an earlier value of `notices`."""
+        return any(self._last_notice.get(topic, 0) > since for topic in topics)
 
     def check(self) -> None:
         if self.halt:

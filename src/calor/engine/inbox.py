@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from calor.engine import hooks
+from calor.engine.control import ANY_MESSAGE
 from calor.engine.mirroring import mark_mirrors_outdated, write_outdated_mirrors
 from calor.engine.run import Run
 from calor.engine.verbs import ApplyContext
@@ -37,6 +38,9 @@ class Inbox:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.saw_signal = False
+        self.resizing: Collection[str | None] = ()  # the record ids of the groups that signals are resizing
+        # Whether there was a signal that is neither a scaling signal, nor for a member of such a group.
+        self.saw_outside_signal = False
         self._taken: set[str] = set()
         self._reminder: Message | None = None
         self._is_stale = asyncio.Event()
@@ -76,8 +80,10 @@ class Inbox:
             # A signal changes only live attributes. An operation's plan and steps have seen whether metadata reads any.
             if self._may_have_outdated_mirrors or run.context.has_live_metadata or run.operation.is_done:
                 self._may_have_outdated_mirrors = False
+                # A resize has no step for the resources around its group, so they would have to wait until it ends.
+                only_settled = not (run.operation.is_done and self.saw_outside_signal)
                 async with run.observer.refreshing:
-                    if await refresh_metadata(run, only_settled=True):
+                    if await refresh_metadata(run, only_settled):
                         self._may_have_outdated_mirrors = True
                 await asyncio.sleep(max(_PAUSE_PER_RECORD_S * len(run.state.records) - _REFRESH_AFTER_S, 0))
 
@@ -104,6 +110,7 @@ class Inbox:
         async with run.observer.taking_messages:
             due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
             for message in due:
+                self.saw_outside_signal = self.saw_outside_signal or self._is_outside_signal(message)
                 self._apply(message)
                 self._taken.add(message.id)
                 run.journal.remove(message)
@@ -113,6 +120,7 @@ class Inbox:
                 self._remind()
                 run.observer.forget_attributes()
         if due:
+            run.control.notify([ANY_MESSAGE])
             await asyncio.shield(run.journal.commit())
             run.control.taken([message.id for message in due])
         return signalled
@@ -120,9 +128,20 @@ class Inbox:
     def _is_due(self, message: Message, is_idle: bool) -> bool:
         if message.kind in ("converge", "delete-snapshot"):
             return False
+        return is_idle or not self._waits_for_idle(message)
+
+    def _waits_for_idle(self, message: Message) -> bool:
         record = self.run.state.records.get(message.record_id or "")
         found = self.run.installation.catalog.get(record.implementation) if record else None
-        return is_idle or not (message.kind == "signal" and found and found.signals_wait)
+        return bool(message.kind == "signal" and found and found.signals_wait)
+
+    def _is_outside_signal(self, message: Message) -> bool:
+        if message.kind != "signal":
+            return message.kind == "refresh"  # After a crash, nothing says which resources had the signals.
+        record = self.run.state.records.get(message.record_id or "")
+        if record is None or self._waits_for_idle(message):
+            return False
+        return not (self.resizing and any(each.id in self.resizing for each in self.run.state.lineage(record)))
 
     def _apply(self, message: Message) -> None:
         run = self.run

@@ -10,6 +10,7 @@ from functools import partial
 
 from calor.cloud.errors import CloudError
 from calor.engine.contexts import ReadContext
+from calor.engine.control import ANY_MESSAGE
 from calor.engine.gate import DeletionPending, HeldElsewhere, StepGate, WouldDestroy
 from calor.engine.intents import LANDING_S, OutcomeUnknown, make, resolve_intents
 from calor.engine.mirroring import mirror
@@ -134,7 +135,7 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
     retries: Retries | None = None
     noted: Wait | None = None
     while True:
-        since, instance.seen = first_waited, {record.id}
+        since, instance.seen, notices = first_waited, {record.id}, run.control.notices
         try:
             if run.runtime.now() < record.progress.quiet_until:
                 raise OutcomeUnknown
@@ -185,7 +186,10 @@ async def _poll(run: Run, record: Record, verb: Verb, spared: Collection[Key], d
         if noted != (noted := replace(wait, seconds=None)):
             run.waits.note(record, _awaited(run, record, wait), since, wait.until)
         run.control.waiting(run.state.address(record), wait.why)
-        await run.control.pause(_pause_s(run, wait, began), instance.seen if wait.for_signal else ())
+        topics = (instance.seen if wait.only_related else {ANY_MESSAGE}) if wait.for_signal else set()
+        # A signal may have come while the verb awaited the cloud, after it had looked.
+        has_come = run.control.was_notified(topics, notices)
+        await run.control.pause(0 if has_come else _pause_s(run, wait, began), topics)
 
 
 def _own_wait(what: str, seconds: float | None = None) -> Wait:

@@ -42,8 +42,7 @@ class Wait:
 
     why: str  # a few words, such as the object's status
     seconds: float | None = None
-    # A signal ends the wait at once, if it is for this resource or for one that the verb has looked at, as by `peer`.
-    for_signal: bool = False
+    for_signal: bool = False  # any signal to the stack ends the wait at once
     # Completes "Waiting for ...", with no clock time in it. By default, a type with a `service` waits for the cloud,
     # with `why` as a remark, and any other type waits for `why`.
     what: str | None = None
@@ -51,6 +50,8 @@ class Wait:
     # True if only a signal can finish the verb, and `seconds` is just how often it checks that one may still come.
     # While very many steps wait, the engine then checks less often, but no later than `until`.
     may_stretch: bool = False
+    # With `for_signal`: only a signal for this resource counts, or for one that the verb has looked at, as by `peer`.
+    only_related: bool = False
 
 
 class Failure(Exception):

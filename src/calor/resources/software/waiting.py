@@ -61,9 +61,8 @@ def wait_for(
     """
     ends = [each for each in (deadline, obj.deadline) if each is not None]
     why = f"{what} from {senders['with_times']}" + (f", until {moment(min(ends))}" if ends else "")
-    wait = Wait(
-        why, seconds, for_signal=True, what=f"{what} from {senders['plain']}", until=deadline, may_stretch=not polls
-    )
+    plain = f"{what} from {senders['plain']}"
+    wait = Wait(why, seconds, for_signal=True, what=plain, until=deadline, may_stretch=not polls, only_related=True)
     if not _scratch(obj).get("told"):
         _scratch(obj)["told"] = True
         obj.note_wait(wait)
