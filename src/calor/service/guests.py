@@ -186,12 +186,12 @@ class Guests:
         return Guest(found.stack, record, cloud_id=found.cloud_id, has_digests=found.has_digests)
 
     def is_shared(self, guest: Guest) -> bool:
-        """Whether a whole group of servers may hold this credential, as with a handle's or an access key."""
+        """Whether a whole group of servers may hold this credential, as with a handle's, a policy's or a key."""
         data = guest.record.notes.data
         if users.user_of_key(data) or users.policies_of(data) is not None:
             return True
         found = self.installation.catalog.get(guest.record.implementation)
-        return bool(found and found.takes_signals and not found.signals_wait and not is_deployed(data))
+        return bool(found and found.takes_signals and not is_deployed(data))
 
     async def with_token(self, token: str) -> Guest:
         if (parts := _TOKEN.fullmatch(token)) is None:

@@ -33,7 +33,7 @@ class Limits:
     signal_bytes: int = 1024 * 1024
     requests_per_s: float = 500.0
     request_burst: int = 10_000
-    guest_requests_per_s: float = 2.0  # for each credential
+    guest_requests_per_s: float = 10.0  # for each credential
     guest_request_burst: int = 200
     # For each client address. Only requests that fail to authenticate, or need no login, count.
     anonymous_requests_per_s: float = 50.0

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -177,6 +178,38 @@ def test_a_thousand_servers_signal_one_handle_under_the_default_limits(api):
 
     api.wait(path, "UPDATE_COMPLETE")
     assert len(metadata(api, path, "handle")) == 1000
+
+
+@pytest.mark.parametrize(
+    ("is_shared", "per_s", "seconds"),
+    [(False, 4, 600), (True, 900, 60)],
+    ids=["two agents that log in for each poll", "900 agents with one key"],
+)
+def test_agents_may_poll_every_second_under_the_default_limits(monkeypatch, is_shared, per_s, seconds):
+    throttle, refused = Throttle(Limits()), 0
+    for second in range(seconds):
+        monkeypatch.setattr(allowances, "time", SimpleNamespace(monotonic=lambda now=second: now))
+        for _ in range(per_s):
+            try:
+                throttle.admit_guest("credential", is_shared)
+            except Fault:
+                refused += 1
+
+    assert refused == 0
+
+
+@pytest.mark.slow
+def test_a_whole_group_may_signal_one_scaling_policy(strict, http):
+    member = resource("OS::Heat::Value", value=1)
+    step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": -1, "auto_scaling_group_id": ref("group")}
+    resources = {
+        "group": resource("OS::Heat::AutoScalingGroup", min_size=0, max_size=9, resource=member),
+        "policy": resource("OS::Heat::ScalingPolicy", **step),
+    }
+    api = Api("calor", strict.clouds_file)
+    url = api.outputs(api.create(hot(resources, outputs={"url": {"value": attr("policy", "alarm_url")}})))["url"]
+
+    assert statuses(lambda: http.post(url)) == [200] * (BURST + 2)
 
 
 @pytest.mark.parametrize(("limit", "most"), [("INBOX_MESSAGES", 20), ("INBOX_BYTES", 4000)])
