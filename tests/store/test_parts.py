@@ -10,11 +10,15 @@ from contextlib import closing
 from random import Random
 
 import pytest
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from calor.model import Revision
 from calor.store import documents, guests, parts
 from calor.store.copying import copy_state
 from calor.store.purging import purge
+from calor.store.sealing import HEAD_BYTES, read_keys
+from calor.template import effort
 from calor.template.values import Secret
 from tests.internals import Batch, Store, StoreError, tables
 from tests.store.databases import WITHOUT_PARTS, new_key, new_stack, record
@@ -215,6 +219,20 @@ def test_a_part_that_is_missing_or_swapped_is_noticed(store, harm):
         store.load(root.id)
 
 
+def test_a_value_that_many_rows_share_is_metered_once_for_each_copy_in_memory(store):
+    root, table = new_stack(store), {f"key{number}": noise(40, number) for number in range(400)}
+    save(store, root, *(holding(root, str(number), [table, FILE]) for number in range(30)))
+    sizes = []
+
+    entered = effort.METER.set(lambda _, size: sizes.append(size))
+    try:
+        store.load(root.id)
+    finally:
+        effort.METER.reset(entered)
+
+    assert 30 * len(json.dumps(table)) < sum(sizes) < 15 * len(FILE)
+
+
 def test_parts_are_copied_into_postgres(tmp_path, postgres_url):
     with (
         closing(Store.in_folder(tmp_path / "source")) as source,
@@ -254,6 +272,17 @@ def test_the_migration_takes_the_copies_out_and_gives_the_disk_back(old_rows, op
         assert (upgraded.where(upgraded.revisions), upgraded.load(root.id).records) == (revisions, records)
         assert copies(upgraded, FILE) == 1
     assert sum(each.stat().st_size for each in tmp_path.glob("state.db*")) < 5 * len(FILE)
+
+
+def test_a_process_that_began_before_the_migration_cannot_take_a_reference_for_a_value(old_rows, opener, tmp_path):
+    with closing(opener()) as upgraded:
+        bodies = query(upgraded, "SELECT body FROM records UNION ALL SELECT body FROM revisions")
+    cipher = AESGCM(read_keys(tmp_path / "state.key")[0])
+
+    assert len(bodies) == 20
+    for body in bodies:
+        with pytest.raises(InvalidTag):  # Under schema 7, a body is opened like this whatever its format.
+            cipher.decrypt(body[5:HEAD_BYTES], body[HEAD_BYTES:], None)
 
 
 def test_the_migration_passes_over_a_damaged_row(old_rows, store, opener):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from functools import lru_cache
 
+from calor.template import effort
 from calor.template.values import Json, Secret, Unknown, Value
 
 Parts = dict[str, bytes]  # texts, by their digests
@@ -108,8 +109,10 @@ class Assembler:
     def _part(self, digest: str) -> Value:
         if digest in self._strings:
             return self._strings[digest]
-        if isinstance(value := self.document(self._text_of(digest)), str):
+        if isinstance(value := self.document(text := self._text_of(digest)), str):
             self._strings[digest] = value
+        else:
+            effort.note(size=len(text))  # It was read once, but each use takes this much memory.
         return value
 
 

@@ -26,6 +26,14 @@ def refers_to_parts(sealed: bytes) -> bool:
     return sealed.startswith(_WITH_PARTS)
 
 
+def _associated(format: bytes) -> bytes | None:
+    """What is authenticated along with a text. A process that knows nothing of parts then fails to decrypt it.
+
+    Such a process may still run while another migrates the state. It would take references for values, and store them.
+    """
+    return _WITH_PARTS if format == _WITH_PARTS else None
+
+
 def read_keys(path: Path) -> list[bytes]:
     try:
         keys = [bytes.fromhex(line) for line in path.read_text().split()]
@@ -75,13 +83,13 @@ class Sealer:
 
     def encrypt(self, text: bytes) -> bytes:
         format, nonce, name = _WITH_PARTS if has_parts(text) else _WHOLE, os.urandom(12), self._newest
-        return format + name + nonce + self._ciphers[name].encrypt(nonce, text, None)
+        return format + name + nonce + self._ciphers[name].encrypt(nonce, text, _associated(format))
 
     def decrypt(self, sealed: bytes) -> bytes:
         if (name := bytes(sealed[1:5])) not in self._ciphers:
             self._follow_file()
         try:
-            return self._ciphers[name].decrypt(sealed[5:HEAD_BYTES], sealed[HEAD_BYTES:], None)
+            return self._ciphers[name].decrypt(sealed[5:HEAD_BYTES], sealed[HEAD_BYTES:], _associated(sealed[:1]))
         except (KeyError, InvalidTag):
             raise StoreError("The state was sealed with a key that is not in the key file, or is damaged") from None
 
