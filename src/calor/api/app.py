@@ -134,7 +134,15 @@ class _Dispatcher:
         query = request.query_params
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
             raise Fault(400, "The URL holds a NUL character")
-        call = ApiCall(self.service, caller, self.base_url(request), request.path_params, query, request=request)
+        call = ApiCall(
+            self.service,
+            caller,
+            self.base_url(request),
+            request.path_params,
+            query,
+            request=request,
+            client_has_left=request.is_disconnected,
+        )
         raw, holding = b"", holding_of(request.scope)
         assert holding
         holding.owner = caller.project_id

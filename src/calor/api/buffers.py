@@ -92,13 +92,17 @@ class Holding:
             await self._room.wait_for(owner, size)
             self.until_sent.callback(self._room.give_back, owner, size)
 
+    def fits(self, size: int) -> bool:
+        """Whether `add_reply` would find room."""
+        return self._room.fits(self.owner, self._capped(size))
+
     def add_if_fits(self, size: int) -> bool:
         if fits := self._room.fits(self.owner, size):
             self._add(size)
         return fits
 
     def add_reply(self, size: int, may_refuse: bool) -> None:
-        if may_refuse and not self._room.fits(self.owner, self._capped(size)):
+        if may_refuse and not self.fits(size):
             raise self._room.refusal(self.owner)
         self._add(self._capped(size))
 

@@ -95,6 +95,10 @@ class Service:
     live_outputs: LiveOutputs = field(default_factory=LiveOutputs)
 
 
+async def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class ApiCall:
     service: Service
@@ -104,6 +108,9 @@ class ApiCall:
     query: QueryParams
     body: Value = None
     request: Request | None = None  # None for an action of the CloudFormation API, and in a worker
+    client_has_left: Callable[[], Awaitable[bool]] = _never
+    # Templates by URL. A request that begins again in a worker keeps them, since a URL may work only once.
+    fetched: dict[str, str] = field(default_factory=dict)
 
     @property
     def orchestrator(self) -> Orchestrator:

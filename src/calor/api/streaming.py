@@ -14,6 +14,7 @@ from calor.api.encoding import Document, batches
 
 _WHOLE_BYTES = 1024 * 1024  # A reply up to this size is sent in one piece.
 _STALLED_S = 60
+_STALLED_DELETE_S = 3600  # An abandoned stack's export cannot be asked for again.
 # `send` waits only for a slow client, so a fast one would keep the event loop busy. This allows up to 2 Gbit/s.
 _PAUSE_S = 0.001
 
@@ -35,12 +36,13 @@ class Stream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        stalled_s = _STALLED_DELETE_S if request.method == "DELETE" else _STALLED_S
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         # Returning before the end makes the server close the connection, so the client knows that the reply is cut.
         with suppress(TimeoutError, ConnectionError):
             for batch in batches(self._order, self._sizes):
                 part = b"".join(await self._fetch(batch))
-                async with asyncio.timeout(_STALLED_S):
+                async with asyncio.timeout(stalled_s):
                     await send({"type": "http.response.body", "body": part, "more_body": True})
                 await asyncio.sleep(_PAUSE_S)
                 if await request.is_disconnected():

@@ -15,6 +15,7 @@ from calor.api.app import create_app
 from calor.api.fetching import Fetcher
 from calor.api.identity import Identity
 from calor.cluster.joining import shared_store, through_temporal
+from calor.cluster.settings import Cluster
 from calor.console.app import Console
 from calor.engine.installation import Installation
 from calor.model import Event
@@ -80,8 +81,9 @@ async def assembled(
         if not sandbox:  # The sandbox is stored in the state folder, so it cannot be another cloud.
             account = await OwnCloud(store, Runtime(), is_node).guard(account)
 
-        # The workers have no use for the service account's password.
-        setup = Setup(replace(config, keystone=Keystone()), folder, base_url, sandbox, policies)
+        # The workers have no use for the service account's password, or for Temporal's key.
+        cluster = Cluster(config.cluster.database, config.cluster.key_file)
+        setup = Setup(replace(config, keystone=Keystone(), cluster=cluster), folder, base_url, sandbox, policies)
         expressions = Workers(config.limits)
         opened.callback(expressions.close)
         metrics = Metrics(lambda: orchestrator.busy)

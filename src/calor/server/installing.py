@@ -15,7 +15,7 @@ from calor.resources.catalog import installed
 from calor.runtime import Shares
 from calor.server.config import Config
 from calor.server.expressions import Workers
-from calor.server.meters import MeteredRuntime
+from calor.server.meters import MeteredRuntime, before_calling
 from calor.server.workers.messages import Setup
 from calor.store.store import Store
 
@@ -40,12 +40,16 @@ def fair_shares(config: Config) -> Shares:
 def install(
     setup: Setup, store: Store, shares: Shares, count_call: Callable[[str, str], None], expressions: Workers
 ) -> tuple[Installation, Fetcher]:
+    def on_call(service: str, method: str) -> None:
+        before_calling(method)
+        count_call(service, method)
+
     config, allowed = setup.config, allowed_networks(setup)
     fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
     installation = Installation(
         store,
         installed(),
-        runtime=MeteredRuntime(shares=shares, may_reach=partial(is_permitted, allowed=allowed), count_call=count_call),
+        runtime=MeteredRuntime(shares=shares, may_reach=partial(is_permitted, allowed=allowed), count_call=on_call),
         limits=replace(config.limits, runner=expressions),
         guest_urls=GuestUrls(setup.base_url),
         is_unattended=config.server.answer_for_guests,

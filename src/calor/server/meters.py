@@ -33,13 +33,13 @@ def is_large(limits: Limits, resources: int, size: int, seconds: float) -> bool:
 class Meter:
     """Adds up one piece of work, over all the threads that it uses."""
 
-    def __init__(self, judge: Judge) -> None:
-        self.is_outgrown, self._judge, self._is_armed = False, judge, True
+    def __init__(self, judge: Judge, is_read: bool = False) -> None:
+        self.is_outgrown, self.is_armed, self.is_read, self._judge = False, True, is_read, judge
         self._size, self._ended_s, self._seconds, self._look_at = 0, 0.0, 0.0, 0.0
         self._began: dict[int, float] = {}  # by thread
 
     def __call__(self, resources: int, size: int) -> None:
-        if not self._is_armed:
+        if not self.is_armed:
             return
         self._size += size
         if (now := time.monotonic()) >= self._look_at:
@@ -57,7 +57,7 @@ class Meter:
             self._ended_s += time.thread_time() - self._began.pop(thread)
 
     def disarm(self) -> None:
-        self._is_armed = False
+        self.is_armed = False
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
@@ -76,6 +76,15 @@ def before_storing() -> None:
         if meter.is_outgrown:
             raise Outgrown
         meter.disarm()
+
+
+def before_calling(method: str) -> None:
+    """Call this before each request to the cloud. A read that has had it issue something, such as a console, stays.
+
+    A plan may move all the same. It is made to be repeated, and a template could otherwise escape the workers' limits.
+    """
+    if method not in ("GET", "HEAD") and isinstance(meter := effort.METER.get(), Meter) and meter.is_read:
+        before_storing()
 
 
 _PASSES: ContextVar[tuple[Judge, Callable[[], Exception]] | None] = ContextVar("passes", default=None)

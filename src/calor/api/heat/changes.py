@@ -75,6 +75,8 @@ async def abandon(call: ApiCall) -> Response:
     # never stale. It is encoded first too, so that no stack is forgotten whose export cannot be sent.
     found = await call.pipeline.preview(request, HEAT)
     exported = await call.blocking(lambda: call.reply(export_stack(call.installation, found.stack), repeats=True))
+    if await call.client_has_left():
+        raise Fault(400, "The client stopped waiting for the export, so the stack was not abandoned")
     await _submit(call, request, found)
     return exported
 

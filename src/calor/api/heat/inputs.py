@@ -140,7 +140,9 @@ def _adopting(call: ApiCall, request: CreateOrUpdate) -> CreateOrUpdate:
 
 async def _fetch(call: ApiCall, url: str, failure: str) -> str:
     try:
-        return await call.service.fetcher.text(url)
+        if url not in call.fetched:
+            call.fetched[url] = await call.service.fetcher.text(url)
+        return call.fetched[url]
     except Refused as error:
         raise Fault(400, f"{failure}: {error}") from None
 

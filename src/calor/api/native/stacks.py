@@ -79,6 +79,7 @@ async def plan(call: ApiCall) -> Json:
     preview = await call.pipeline.preview(await _change_request(call), NATIVE)
 
     def shown() -> Json:
+        call.store.sealer.renew()  # This process may have met no row since a rotation, and another may open the plan.
         plan = saved_plans.save(preview, call.store.sealer) if call.body.get("save") else preview.to_json()
         return {
             "plan": plan,

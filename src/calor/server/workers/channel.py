@@ -18,14 +18,13 @@ class Closed(ConnectionError):
     """The process at the other end has ended."""
 
 
-def _taken_apart(error: Exception) -> tuple[type[Exception], tuple[object, ...], dict[str, object]]:
+def _taken_apart(error: BaseException) -> tuple[type[Exception], tuple[object, ...], dict[str, object]]:
     """Pickling an exception itself would call its constructor with `args`, which most of calor's do not take."""
-    parts = type(error), error.args, vars(error)
-    try:
-        pickle.dumps(parts)
-    except Exception:
-        return RuntimeError, (type(error).__name__,), {}
-    return parts
+    if isinstance(error, Exception):
+        with suppress(Exception):  # A message that the other end cannot read would end the channel.
+            pickle.loads(pickle.dumps(parts := (type(error), error.args, vars(error))))
+            return parts
+    return RuntimeError, (type(error).__name__,), {}
 
 
 def _put_together(kind: type[Exception], args: tuple[object, ...], fields: dict[str, object]) -> Exception:
@@ -104,6 +103,10 @@ class Channel:
                 self._send("failed", id, *_taken_apart(error))
             else:
                 log.exception("A message between the server and a worker failed")
+        except BaseException as error:  # The caller would wait for ever, unless it is what cancelled this.
+            if is_awaited:
+                self._send("failed", id, *_taken_apart(error))
+            raise
 
     def _send(self, *message: object) -> None:
         if not (self._is_closed or self._writer.is_closing()):

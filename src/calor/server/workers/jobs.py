@@ -67,6 +67,7 @@ class Jobs:
         cloud = Cloud(asked.login, FrontTransport(self._front), self._dispatch.installation.runtime)
         caller = replace(asked.caller, cloud=cloud)
         call = ApiCall(self._service, caller, asked.base_url, asked.path, QueryParams(asked.query))
+        call = replace(call, fetched=asked.fetched, client_has_left=partial(self._front.call, "client_has_left"))
         try:
             response = await asked.work(call)
         except CfnError:

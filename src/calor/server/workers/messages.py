@@ -31,6 +31,7 @@ class Asked(Struct, frozen=True):
     base_url: str
     path: dict[str, str]
     query: list[tuple[str, str]]
+    fetched: dict[str, str]
 
 
 class Answered(Struct, frozen=True):

@@ -10,7 +10,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from contextvars import Context
 
@@ -34,7 +34,8 @@ class Pool:
         # One more than the cores, since no project may have them all.
         self._size = setup.config.server.workers or machine.cores() + 1
         self._slots = asyncio.Semaphore(self._size)
-        self._shares = Shares({"workers": max(1, min(self._limits.project_threads, self._size - 1))})
+        self._share = max(1, min(self._limits.project_threads, self._size - 1))
+        self._shares = Shares({"workers": self._share})
         self._workers: list[Worker] = []
         self._chores: set[asyncio.Task[None]] = set()
         self._supervisor: asyncio.Task[None] | None = None
@@ -44,6 +45,10 @@ class Pool:
     def has_spare(self) -> bool:
         """Whether a worker has started and is idle. Any thread may ask."""
         return any(each.is_spare for each in self._workers)
+
+    def has_room(self, project_id: str, ahead: Sequence[str]) -> bool:
+        """Whether a request would get a worker without queueing, given the project of each request ahead of it."""
+        return len(ahead) < self._size and ahead.count(project_id) < self._share
 
     def has_plan_of(self, root_id: str) -> bool:
         return any(each.planned == root_id for each in self._workers)

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from contextvars import Context
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from calor import __version__
 from calor.api.errors import Fault
 from calor.api.identity import TokenLogin
 from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError
 from calor.cloud.login import Session
 from calor.cloud.transport import Received, Transport
 from calor.engine.control import Control
@@ -29,6 +30,14 @@ from calor.service.drivers import Dispatch
 from calor.template.values import Json
 
 log = logging.getLogger("calor.workers")
+_SECRET_SETTINGS = ("CALOR_KEYSTONE_", "CALOR_CLUSTER_")
+_STALE_S = 2  # With `PROOF_S`, this is well within the silence after which another node takes a stack over.
+
+
+def _environment() -> dict[str, str]:
+    """Plug-ins may read variables of their own. `PYTHONPATH` has the worker find the same plug-ins."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_SECRET_SETTINGS)}
+    return kept | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Job:
 
     project_id: str
     may_have_stored: bool
+    client_has_left: Callable[[], Awaitable[bool]]
     began_s: float | None = None  # the worker's CPU time, while it works on the answer
     root_id: str | None = None  # the stack for which it is storing an operation
     refusal: Fault | None = None  # why the worker was killed
@@ -66,7 +76,7 @@ class Worker:
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # so that it finds the same plug-ins
+                    env=_environment(),
                     start_new_session=True,
                 )
             except OSError as error:
@@ -124,7 +134,11 @@ class _Services:
         self._hub, self._worker, self._runtime = hub, worker, hub.dispatch.installation.runtime
         self._turns: dict[int, AsyncExitStack] = {}
 
-    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes, asked_at: float) -> Received:
+        # The worker checked that it owns the stack just before it asked. If this process has been frozen since, another
+        # node may own it now. After a 429 the client makes its checks again, and knows that nothing was done.
+        if method not in ("GET", "HEAD") and self._runtime.now() > asked_at + _STALE_S:
+            raise CloudError(429, "calor was too busy to send the request in time")
         return await self._hub.transport.send(method, url, headers, body)
 
     async def count_call(self, service: str, method: str) -> None:
@@ -138,6 +152,9 @@ class _Services:
     async def end_turn(self, id: int) -> None:
         if held := self._turns.pop(id, None):
             await held.aclose()
+
+    async def client_has_left(self) -> bool:
+        return self._worker.job is None or await self._worker.job.client_has_left()
 
     async def grant(self, root: Stack, login: TokenLogin) -> str | None:
         """The pipeline calls this just before it stores an operation. From here on the worker is not killed."""

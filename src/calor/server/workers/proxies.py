@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
@@ -29,7 +30,7 @@ class FrontTransport:
     front: Channel
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
-        reply: Received = await self.front.call("send", method, url, dict(headers), body)
+        reply: Received = await self.front.call("send", method, url, dict(headers), body, time.time())
         return reply
 
     async def close(self) -> None:
