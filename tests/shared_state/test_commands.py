@@ -94,7 +94,7 @@ def test_old_revisions_are_stored_once_and_can_still_be_returned_to(team):
         team.up(network(f"lan{number}") | _carrying(noise))
     ends = [len(team.raw("get", name).body) for name in team.raw("names", "stacks/") if name.endswith("/end")]
 
-    assert ends[-1] < 1.2 * ends[0]
+    assert max(ends) < len(noise) / 10
     assert len(team("history s -f json").json["revisions"]) == 4
     team("rollback s 1 --yes")
     assert team.names("networks") == ["lan0"]

@@ -173,7 +173,8 @@ def test_pre_commit_stops_a_commit_with_a_mistake(repository, monkeypatch):
 def test_pre_commit_installs_the_hook_from_the_repository(repository, tmp_path_factory):
     # A copy, so that what is tested is the working tree and not the last commit.
     source = tmp_path_factory.mktemp("calor")
-    shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("src", "console"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "static"))
     for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml"):
         shutil.copy(ROOT / name, source)
     run("git", "init", "-q", cwd=source)
