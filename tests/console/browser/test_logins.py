@@ -180,7 +180,6 @@ def test_a_token_that_ends_takes_nothing_from_an_open_page_or_form(site, person,
     for tab in (window, watcher):
         tab.shows("Your session has ended")
     log_in(watcher, person).shows("Revision 1")
-    log_in(window, person)
     for label, text in typed.items():
         expect(window.field(label)).to_have_value(text)
     window.apply("Update complete")

@@ -159,8 +159,8 @@ def test_the_selection_is_in_the_address(console, user):
 
 def test_the_slow_step_of_a_long_timeline_is_on_the_first_page(console, user):
     quick = {f"quick{number}": NOTHING for number in range(400)}
-    made(user, "lengthy", {**quick, "slow": resource("OS::Heat::TestResource", list(quick), wait_secs=1)})
+    made(user, "drawn-out", {**quick, "slow": resource("OS::Heat::TestResource", list(quick), wait_secs=1)})
 
-    console.visit("stacks", "lengthy", "timeline")
+    console.visit("stacks", "drawn-out", "timeline")
 
     expect(console.page.locator("tbody a").first).to_have_text("slow")
