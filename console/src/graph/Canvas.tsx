@@ -50,7 +50,7 @@ const NodeShape = memo(
   ({ node, box, id, isSelected }: Drawn) => {
     const canFold = node.children.length > 0;
     const room = Math.floor((box.width - (canFold ? 72 : 50)) / 8);
-    const type = node.type.replace(/^OS::(Heat::)?|^.*\//, "");
+    const type = node.type.replace(/^.*(::|\/)/, "");
     const size = node.group ? counted(node.children.length, "member") : counted(node.total, "resource");
     const isCalm = node.look.tone === "good" || node.look.tone === "idle";
     const kind = canFold ? size : isCalm ? type : node.look.label;
