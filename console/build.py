@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,9 @@ _ENVIRONMENT = {"DENO_TLS_CA_STORE": "mozilla,system", "DENO_NO_UPDATE_CHECK": "
 
 
 def deno(*arguments: str) -> bytes:
-    from deno import find_deno_bin
-
-    command, environment = [find_deno_bin(), *arguments], _ENVIRONMENT | os.environ
+    # pip puts a build's requirements first on the path, where the package's own `find_deno_bin` does not look.
+    program = shutil.which("deno", path=sysconfig.get_path("scripts")) or "deno"
+    command, environment = [program, *arguments], _ENVIRONMENT | os.environ
     return subprocess.run(command, cwd=HERE, env=environment, stdout=subprocess.PIPE, check=True, timeout=300).stdout
 
 
@@ -54,7 +55,7 @@ class ConsoleHook(BuildHookInterface):
             return  # A source distribution has the pages already.
         try:
             build()
-        except (ImportError, OSError, subprocess.SubprocessError) as error:
+        except (OSError, subprocess.SubprocessError) as error:
             # Most installations are only for the command line. A server says so if it lacks the pages.
             shutil.rmtree(STATIC, ignore_errors=True)
             self.app.display_warning(f"calor is built without its console: {error}")
