@@ -23,6 +23,7 @@ from calor.changes.pipeline import Pipeline
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.model import Stack
+from calor.service.listing import Listings
 from calor.service.live_outputs import LiveOutputs
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store
@@ -93,6 +94,7 @@ class Service:
     max_body_bytes: int
     place: Placement = in_this_process
     live_outputs: LiveOutputs = field(default_factory=LiveOutputs)
+    listings: Listings = field(default_factory=Listings)
 
 
 async def _never() -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Collection, Hashable, Mapping
+from contextvars import Context
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -31,7 +32,8 @@ class Batcher(Generic[K, V]):
         answer: asyncio.Future[V | None] = asyncio.get_running_loop().create_future()
         self._waiting.append((key, answer))
         if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._run())
+            # The reads are for everyone, so they must not count toward the first request's allowance.
+            self._task = asyncio.create_task(self._run(), context=Context())
         return await answer
 
     async def _run(self) -> None:

@@ -17,7 +17,7 @@ from calor.changes.request import ChangeRequest, Deletion, Waivers
 from calor.model import IN_PROGRESS, Operation, RuleSet, Stack, State
 from calor.service import views
 from calor.service.checking import check_online
-from calor.service.failures import failure_of, failures_in
+from calor.service.failures import failure_of
 from calor.service.queries import outputs_of
 from calor.service.reports.waits import waits_by_address
 from calor.store.queries import Page, StackFilter, events_after, list_stacks, stack_by_id, stack_by_name
@@ -125,9 +125,8 @@ def progress(call: ApiCall) -> Json:
     }
 
 
-def index(call: ApiCall) -> Json:
-    roots, failures = _roots(call), failures_in(call.store, call.caller.project_id)
-    return {"stacks": [views.stack_summary(stack) | {"failure": failures.get(stack.id)} for stack in roots]}
+async def index(call: ApiCall) -> Json:
+    return {"stacks": await call.service.listings.of(call.installation, call.caller.project_id)}
 
 
 async def show(call: ApiCall) -> Response:
