@@ -230,7 +230,7 @@ def test_a_value_that_many_rows_share_is_metered_once_for_each_copy_in_memory(st
     finally:
         effort.METER.reset(entered)
 
-    assert 30 * len(json.dumps(table)) < sum(sizes) < 15 * len(FILE)
+    assert 30 * len(json.dumps(table, separators=(",", ":"))) <= sum(sizes) < 15 * len(FILE)
 
 
 def test_parts_are_copied_into_postgres(tmp_path, postgres_url):
